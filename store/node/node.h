@@ -1,0 +1,43 @@
+/* A node: all of sdstored but its main(). It wires the disks, the catalog, replication and volumes
+ * together, and serves clients on the unix socket and other nodes on the cluster address.
+ *
+ * Promise: opening either yields a node, or fails with no stored data changed (E2). A crash during
+ *          the first start leaves something that the next start finishes.
+ * Context: the event loop only. Opening and resetting a journal block.
+ * Failure: a disk that fails later takes out only its own copies, and status says so.
+ */
+#pragma once
+
+#include "io/io.h"
+
+#define SDSTORE_VERSION "0.1.0"
+
+struct config;
+struct membership;
+struct node;
+
+struct node_options {
+	const struct config *config; /* checked; outlives the node */
+	/* NULL without a `cluster` section. Otherwise the caller's, and it outlives the node. */
+	struct membership *membership;
+	/* Optional. Called once: when a lone node can serve its volumes, and in a cluster as soon as
+	 * the node answers on its socket, since quorum may be a long time coming. */
+	void (*ready)(void *context);
+	void *context;
+};
+
+/* Reads the cluster key with io_file_load(): see cluster_key_parse() in wire/peers.h. */
+enum status node_open(struct io *io, const struct node_options *options, struct node **node,
+		      struct error *error);
+
+typedef void (*node_stopped_fn)(void *context);
+
+/* Hands its volumes over, lets requests end, writes checkpoints, and frees everything that it took
+ * from the heap. It waits for other nodes no longer than NODE_STOP_MS. Call it once. */
+void node_stop(struct node *node, node_stopped_fn stopped, void *context);
+
+/* For a node that is not running: gives the disk at `disk_path` an empty journal, on the operator's
+ * word (P3). `outcome` gets the cause of a failure, or else what was given up. In a cluster the
+ * disk's copies stop being current. */
+enum status node_reset_journal(struct io *io, const struct config *config, const char *disk_path,
+			       struct error *outcome);
