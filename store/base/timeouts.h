@@ -11,6 +11,9 @@
 /* wire/ */
 
 /* client/ and tgt-backend/ */
+#define CLIENT_DEADLINE_MS 10000 /* every request is answered by then; hosts wait for 15 s (P4) */
+#define SESSION_REFRESH_MS 1000  /* between a client's refreshes */
+#define SESSION_IDLE_MS 10000    /* after which an owner may forget a session that is not used */
 
 /* cluster/ */
 

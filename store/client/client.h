@@ -1,0 +1,81 @@
+/* A client of one volume, over a connection of its own to the local daemon.
+ *
+ * It connects, opens a session with the volume's owner and keeps it alive. After any failure that
+ * may pass it opens a new session and sends again what was not answered. The first session ties it
+ * to that volume's UUID: a later volume of the same name is not its volume.
+ *
+ * Promise: every request completes, by its deadline at the latest (P4). A change that has
+ * completed, with whatever status, is ordered before all later ones or never lands (R8). Until then
+ * a change that is sent again may land more than once, and requests in flight together are in no
+ * order. Context: the event loop only. Callbacks run later, and may submit or close. Failure: a
+ * request ends with STATUS_TIMEOUT (the outcome is unknown), MISSING, FULL, CORRUPT, RANGE,
+ * INVALID, UNSUPPORTED or FAILED; or with STALE if it was no longer wanted.
+ */
+#pragma once
+
+#include "io/io.h"
+#include "wire/request.h"
+
+/* What is sent and not yet answered. Further requests wait here, so the caller bounds those. */
+#define CLIENT_SENT_COUNT_MAX 128
+#define CLIENT_SENT_BYTES_MAX (32 * MIB)
+
+struct client;
+struct client_request;
+
+enum client_state {
+	CLIENT_STARTING,    /* the first attempt has not ended yet */
+	CLIENT_READY,       /* it holds a session */
+	CLIENT_NO_DAEMON,   /* it keeps trying, and requests wait */
+	CLIENT_UNAVAILABLE, /* the daemon answers, but gives no session; likewise */
+	CLIENT_MISSING,     /* no such volume: it keeps asking, and requests fail at once */
+};
+
+struct client_options {
+	const char *socket_path; /* both are copied */
+	const char *volume_name; /* has passed name_check() */
+	/* Optional: the state or the volume's size has changed. */
+	void (*changed)(void *context);
+	/* Optional: asked before each sending, once no earlier sending can land any more. It may
+	 * not call the client. */
+	bool (*is_wanted)(void *context, struct client_request *request);
+	void *context;
+};
+
+/* Never fails: client_state() tells how it is going. */
+struct client *client_open(struct io *io, const struct client_options *options);
+/* Requests in flight never complete and their memory is not touched again; a change among them may
+ * still land until its deadline. Accepts NULL. */
+void client_close(struct client *client);
+
+enum client_state client_state(const struct client *client);
+/* Why the state is not CLIENT_READY, for the operator. */
+const struct error *client_problem(const struct client *client);
+/* As of the last refresh; NULL before the first session. */
+const struct volume_facts *client_volume(const struct client *client);
+
+typedef void (*client_done_fn)(struct client_request *request);
+
+/* Starts out zeroed, and may be submitted again once it has completed. */
+struct client_request {
+	enum request_kind kind; /* REQUEST_READ to REQUEST_MAP, within the limits of request.h */
+	uint64_t offset_bytes;
+	uint64_t size_bytes;
+	/* What a WRITE or WRITE_SAME sends, or where a READ's data goes. It needs no buffer and no
+	 * alignment, and is lent until completion. A failed READ leaves it undefined. */
+	struct slice data;
+	struct volume_map *map; /* where a MAP's answer goes */
+	uint64_t deadline_ms;   /* by io_now_ms(); 0 for CLIENT_DEADLINE_MS from now */
+
+	enum status status; /* result */
+
+	/* private */
+	struct list link;
+	client_done_fn done;
+	uint64_t due_ms;
+	uint64_t order;
+	uint64_t message_id;
+	uint64_t open_count;
+};
+
+void client_submit(struct client *client, struct client_request *request, client_done_fn done);
