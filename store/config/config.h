@@ -1,0 +1,71 @@
+/* node.json, as a checked plain struct. It holds no pointer, so it can be copied or filled by hand.
+ *
+ * Promise: what config_load() returns keeps every limit below, has its defaults filled in, and has
+ *          absolute paths, no two of which name the same storage.
+ * Context: loading blocks, and is for start-up.
+ * Failure: STATUS_INVALID, with the file, the line or key path, and the cause.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "io/socket.h"
+
+#define CONFIG_STATE_DIR_DEFAULT "/var/lib/sdstore"
+#define CONFIG_SOCKET_DEFAULT "/run/sdstore/sdstored.sock"
+
+#define CONFIG_DISKS_MAX 16
+#define CONFIG_DISK_BYTES_MIN (64 * MIB)
+#define CONFIG_DISK_BYTES_MAX (256 * TIB)
+#define CONFIG_JOURNAL_BYTES_MIN (4 * MIB)
+#define CONFIG_JOURNAL_BYTES_MAX TIB
+#define CONFIG_MEMORY_BYTES_MIN (64 * MIB)
+#define CONFIG_MEMORY_BYTES_DEFAULT (256 * MIB)
+#define CONFIG_MEMORY_BYTES_MAX TIB
+#define CONFIG_REBUILD_AFTER_MS_MIN 1000ULL
+#define CONFIG_REBUILD_AFTER_MS_DEFAULT (10 * 60 * 1000ULL)
+#define CONFIG_REBUILD_AFTER_MS_MAX (365 * 24 * 3600 * 1000ULL)
+#define CONFIG_KEY_BYTES 32
+
+/* An empty path or a size of 0 was not given; see engine_options for what each then means. */
+struct config_disk {
+	char path[PATH_BYTES];
+	char device[PATH_BYTES];
+	uint64_t size_bytes; /* a multiple of 4096 */
+	char journal_path[PATH_BYTES];
+	uint64_t journal_bytes; /* a multiple of 4096 */
+	bool page_io;
+};
+
+struct config_cluster {
+	char name[NAME_BYTES];
+	char listen[IO_ADDRESS_BYTES]; /* HOST:PORT; peers dial it, so it is never a wildcard */
+	char key_file[PATH_BYTES];
+	uint64_t rebuild_after_ms;
+};
+
+struct config {
+	char name[NAME_BYTES];
+	char zone[NAME_BYTES];
+	char state_dir[PATH_BYTES];
+	char socket[IO_ADDRESS_BYTES];
+	uint64_t memory_bytes; /* for the whole daemon (E4) */
+
+	uint32_t disk_count;
+	struct config_disk disks[CONFIG_DISKS_MAX];
+
+	bool has_cluster;
+	struct config_cluster cluster;
+};
+
+/* Reads nothing but `path`. */
+enum status config_load(struct io *io, const char *path, struct config *config,
+			struct error *error);
+/* A key file is 64 hexadecimal digits, as `sdadmin cluster keygen` writes it. */
+enum status config_load_key(struct io *io, const char *path, uint8_t key[static CONFIG_KEY_BYTES],
+			    struct error *error);
+
+/* For engine_options, which takes NULL for a path that was not given. */
+static inline const char *config_path_or_null(const char *path)
+{
+	return path[0] == '\0' ? NULL : path;
+}
