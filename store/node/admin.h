@@ -30,8 +30,8 @@
  *
  * `name`, `cache` and `owner` are strings. A command with `dry_run` gives up data or safety. With
  * "dry_run": true it makes every check, changes nothing, and its message says what would be lost:
- * that is the question to put to the operator. "volume accept-loss" makes stale copies current where
- * no current copy is left. "node drain" starts the drain, and status shows how far it is.
+ * that is the question to put to the operator. "volume accept-loss" makes stale copies current
+ * where no current copy is left. "node drain" starts the drain, and status shows how far it is.
  *
  * DONE    {"message": sentences for the operator}
  *

@@ -20,13 +20,13 @@ struct node_options {
 	const struct config *config; /* checked; outlives the node */
 	/* NULL without a `cluster` section. Otherwise the caller's, and it outlives the node. */
 	struct membership *membership;
-	/* Optional. Called once: when a lone node can serve its volumes, and in a cluster as soon as
-	 * the node answers on its socket, since quorum may be a long time coming. */
+	/* Optional. Called once: when a lone node can serve its volumes, and in a cluster as soon
+	 * as the node answers on its socket, since quorum may be a long time coming. */
 	void (*ready)(void *context);
 	void *context;
 };
 
-/* Reads the cluster key with io_file_load(): see cluster_key_parse() in wire/peers.h. */
+/* Reads the cluster key with config_load_key(). */
 enum status node_open(struct io *io, const struct node_options *options, struct node **node,
 		      struct error *error);
 

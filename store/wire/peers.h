@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "base/table.h"
 #include "io/io.h"
 #include "wire/message.h"
 
@@ -23,12 +24,14 @@ struct peers_options {
 	const char *cluster_name;
 	uint8_t key[CLUSTER_KEY_BYTES];
 	const char *listen_address; /* NULL for a node that runs alone */
-	uint64_t serving_bytes_max; /* for each service: past this, its connections are not read */
+	uint64_t serving_bytes_max; /* for each service: past this, its busy connections are not
+				       read */
 };
 
 enum status peers_open(struct io *io, const struct peers_options *options, struct peers **peers,
 		       struct error *error);
-/* With no call of this node's in flight and every request answered. */
+/* With no call of this node's in flight and every request answered, and not from a callback of
+ * this layer. Accepts NULL. */
 void peers_close(struct peers *peers);
 
 /* Members are numbered by the catalog, from 1, and a number is never reused. Until it knows which
@@ -46,14 +49,17 @@ typedef void (*peer_reply_fn)(struct peer_call *call, struct message *reply);
 struct peer_call {
 	/* private */
 	struct list link;
-	uint64_t id;
+	struct table_link by_id;
+	struct peer_unsent *unsent;
+	uint16_t type;
 	peer_reply_fn done;
 };
 
 /* To another member. Sets the message's id. Its data has a buffer. */
 void peers_call(struct peers *peers, uint32_t member, struct peer_call *call,
 		const struct message *request, peer_reply_fn done);
-/* Gives up on the reply: `done` is not called. The peer may still serve the request. */
+/* Gives up on the reply: `done` is not called. The peer may still serve the request. Does nothing
+ * to a call that has ended, or is still zeroed. */
 void peers_abandon(struct peers *peers, struct peer_call *call);
 
 /* A request being served. It stays valid until it is answered, even if its connection has gone. */
