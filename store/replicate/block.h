@@ -1,0 +1,77 @@
+/* The block interface: whole 4 KiB blocks within one object of a volume's layer chain.
+ * replicate/ provides it for each family that this node owns; a cache can stand behind it too.
+ *
+ * Promise: a change that ends with STATUS_OK is durable on every current copy (R2), and every
+ *          answer was true while this node held its lease (R7).
+ * Order:   the caller's range locks keep a change apart from every other read or change of the
+ *          same blocks, from submission until `done`. A map needs no lock. Other requests run
+ *          side by side, also within one object.
+ * Context: the event loop only. `done` never runs inside block_submit(). The caller limits the
+ *          requests in flight.
+ * Failure: a request waits through failed copies and a lapsed lease, and ends with
+ *            STATUS_TIMEOUT    if it still waits at `not_after_ms`. A step under way is not cut
+ *                              short, but is itself bounded (COPY_GIVE_UP_MS);
+ *            STATUS_NOT_OWNER  if the family was released or has a newer term;
+ *            STATUS_FULL       for a write that needs space (R9). Nothing was changed;
+ *            STATUS_CORRUPT    if no current copy has a good version of a block that was asked for.
+ *
+ *          No copy is sent a change after its `not_after_ms`. One that ends with STATUS_TIMEOUT or
+ *          STATUS_NOT_OWNER may have happened or not, as a whole, but its place in the order is
+ *          fixed (R8): the object is settled (R5) before any owner reads or changes it again, so it
+ *          takes effect before every later request, or never. Its lock can be dropped at `done`.
+ */
+#pragma once
+
+#include "base/object.h"
+#include "base/status.h"
+
+#define CHAIN_LAYERS_MAX 64
+
+struct layer_chain {
+	const uint64_t *layers; /* the top one first */
+	uint32_t count;         /* from 1 */
+};
+
+enum block_operation {
+	BLOCK_READ,
+	BLOCK_WRITE,
+	BLOCK_UNMAP,
+	BLOCK_MAP,  /* which of the object's blocks hold data */
+	BLOCK_SEEK, /* the first object from `index` on that may hold data */
+};
+
+struct block_request;
+typedef void (*block_done_fn)(struct block_request *request);
+
+/* The caller keeps it, and the layers of its chain, until it is done. */
+struct block_request {
+	enum block_operation operation;
+	struct layer_chain chain;
+	uint32_t index;
+	uint32_t first_block;  /* not for a map or a seek */
+	uint32_t block_count;  /* likewise; from 1 */
+	uint32_t index_limit;  /* a seek looks below this */
+	uint64_t not_after_ms; /* on this node's clock */
+
+	/* A write lends its blocks, aligned and in a buffer. They must not be modified afterwards,
+	 * as a slow copy may hold them past `done`. A read that succeeds hands over a reference,
+	 * for the caller to release, with zeros for blocks that hold no data. */
+	struct slice data;
+
+	enum status status;
+	struct block_set mapped; /* of a map */
+	/* Of a seek: no object from `index` to just below this holds data. It is index_limit if
+	 * none does. The object named may prove empty: a seek does a bounded amount of work. */
+	uint32_t found_index;
+};
+
+struct block_device {
+	void (*submit)(struct block_device *device, struct block_request *request,
+		       block_done_fn done);
+};
+
+static inline void block_submit(struct block_device *device, struct block_request *request,
+				block_done_fn done)
+{
+	device->submit(device, request, done);
+}
