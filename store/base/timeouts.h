@@ -21,6 +21,22 @@
 #define SESSION_IDLE_MS 10000    /* after which an owner may forget a session that is not used */
 
 /* cluster/ */
+#define LEASE_MS 2500       /* how long a granter stands by a grant (R7) */
+#define LEASE_MARGIN_MS 250 /* the owner counts it for this much less: clocks may differ by 10% */
+#define LEASE_RENEW_MS 300
+#define LEASELESS_MS 4000      /* in a view with no lease, before a node gives its volumes away */
+#define MEMBER_SILENCE_MS 2000 /* before a silent member causes a round */
+#define CLUSTER_TICK_MS 100
+#define ROUND_GATHER_MS 400    /* for every process in the group to say hello */
+#define ROUND_STEP_MS 1000     /* for promises, and before anything unanswered is sent again */
+#define ROUND_STALL_MS 4000    /* before a stamp or change that lacks a majority causes a round */
+#define ROUND_SHUN_MS_MAX 8000 /* the longest that a node which upsets rounds is left out */
+#define LEADER_BEAT_MS 500
+#define REFUSAL_LOG_MS 30000 /* between log lines about one refused process */
+#define HANDOVER_WAIT_MS 3000
+#define CLUSTER_COMMAND_MS 20000
+#define COROSYNC_RETRY_MS 200
+#define REBUILD_AFTER_MS 600000 /* an absent node keeps its place for this long */
 
 /* replicate/ */
 

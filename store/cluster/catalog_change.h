@@ -1,0 +1,111 @@
+/* The ways in which the catalog changes. Fill one in and give it to cluster_propose().
+ *
+ * Promise: a change is checked against the catalog as it is when its turn comes, and is carried out
+ *          whole or refused with a message for the operator.
+ * Context: catalog_plan() is a function of its arguments alone.
+ */
+#pragma once
+
+#include "base/records.h"
+#include "cluster/catalog.h"
+
+/* The numbers are sent. */
+enum catalog_change_kind {
+	CATALOG_NOTHING = 1, /* once it is done, every earlier proposal has landed or never will */
+
+	/* By anyone. Fields left 0 take their default, or stay as they are. */
+	CATALOG_CREATE_VOLUME = 2,    /* volume: all but id; picks the owner unless one is given */
+	CATALOG_RESIZE_VOLUME = 3,    /* volume: id, size_bytes; never shrinks */
+	CATALOG_CONFIGURE_VOLUME = 4, /* volume: id, copies, min_copies, cache, owner (which
+					 becomes wanted_owner: the move itself follows) */
+	CATALOG_DELETE_VOLUME = 5,    /* volume: id */
+	CATALOG_DRAIN_MEMBER = 6,     /* member: id */
+	CATALOG_REMOVE_MEMBER = 7,    /* member: id, lose_data; its disks become lost */
+	CATALOG_ACCEPT_LOSS = 8, /* sets: family, edits. Makes stale copies current, in place of
+				    ones that are gone, under a new term. Operator only (P3) */
+
+	/* By the family's owner. STATUS_STALE unless the proposer owns it in that term (R4). */
+	CATALOG_EDIT_SETS = 9, /* sets. STATUS_CONFLICT if a set would break R3 or overflow */
+
+	/* By cluster/ itself. */
+	CATALOG_HAND_OVER = 10,      /* handover */
+	CATALOG_ADD_MEMBER = 11,     /* member */
+	CATALOG_START_MEMBER = 12,   /* member: the proposer's run, names, address and disks */
+	CATALOG_STOP_MEMBER = 13,    /* the proposer hands over all that it owns */
+	CATALOG_TAKE_OVER = 14,      /* member: id, whose lease has run out (R7) */
+	CATALOG_PROMOTE_MEMBER = 15, /* member: id */
+	CATALOG_MARK_AWAY = 16,      /* member: id */
+	CATALOG_MARK_BACK = 17,      /* member: id */
+};
+
+struct volume_change {
+	uint64_t id;
+	struct uuid uuid;
+	char name[NAME_BYTES];
+	uint64_t size_bytes;
+	uint32_t block_bytes;
+	uint32_t copies;
+	uint32_t min_copies;
+	enum cache_mode cache;
+	uint32_t owner;
+};
+
+/* With both, a swap. Adding a disk that is there, or dropping one that is not, is no error. */
+struct set_edit {
+	uint32_t add;
+	uint32_t drop;
+};
+
+struct sets_change {
+	uint64_t family;
+	uint64_t term;
+	struct set_edit edits[GROUP_COUNT]; /* all or none */
+};
+
+struct handover_change {
+	uint64_t family;
+	uint64_t term;
+	uint32_t to; /* if it is 0 or not up, the best choice; maybe the proposer, in a new term */
+};
+
+/* One disk in a node's configuration. */
+struct disk_report {
+	char path[PATH_BYTES];
+	bool working;
+	struct uuid uuid;        /* only if working */
+	uint64_t capacity_bytes; /* only if working */
+};
+
+struct member_change {
+	uint32_t id;
+	bool lose_data; /* even if it holds the only current copy of something */
+	struct uuid node;
+	uint64_t run;
+	char name[NAME_BYTES];
+	char zone[NAME_BYTES];
+	char address[IO_ADDRESS_BYTES];
+	uint32_t disk_count;
+	struct disk_report *disks;
+};
+
+struct catalog_change {
+	enum catalog_change_kind kind;
+	union {
+		struct volume_change volume;
+		struct sets_change sets;
+		struct handover_change handover;
+		struct member_change member;
+	};
+};
+
+/* What the member that numbers changes knows beyond the catalog. */
+struct catalog_context {
+	uint32_t proposer;
+	struct member_set present; /* in the view */
+	struct member_set up;      /* of those, started and not stopping: fit to own a volume */
+};
+
+/* Appends the records that carry the change out; none if it is refused, or changes nothing. */
+enum status catalog_plan(const struct catalog *catalog, const struct catalog_change *change,
+			 const struct catalog_context *context, struct writer *records,
+			 struct error *error);
