@@ -106,9 +106,8 @@ struct catalog {
 	uint32_t next_member;
 	uint32_t next_disk;
 
-	/* These two count within this process only, and never go back. */
-	uint64_t revision;           /* rises with every change */
-	uint64_t placement_revision; /* `revision` when a member or disk last changed */
+	uint64_t placement_revision; /* the same on every node: rises whenever targets may move */
+	uint64_t revision;           /* rises with every change; counts within this process only */
 
 	struct catalog_member **members;
 	struct catalog_disk **disks;

@@ -59,6 +59,7 @@ struct set_edit {
 struct sets_change {
 	uint64_t family;
 	uint64_t term;
+	uint64_t placement_revision; /* STATUS_CONFLICT if the catalog is at another; 0 for any */
 	struct set_edit edits[GROUP_COUNT]; /* all or none */
 };
 

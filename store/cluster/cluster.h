@@ -81,6 +81,7 @@ bool cluster_member_is_up(const struct cluster *cluster, uint32_t member);
 uint64_t cluster_owned_term(const struct cluster *cluster, uint64_t family);
 /* That term is `term`, and the lease holds now (R7). Cheap: ask after every read and write. */
 bool cluster_may_serve(const struct cluster *cluster, uint64_t family, uint64_t term);
+bool cluster_holds_lease(const struct cluster *cluster);
 /* A hint that a member does not answer. It may start a round; any number of calls is fine. */
 void cluster_report_silent(struct cluster *cluster, uint32_t member);
 

@@ -10,7 +10,7 @@
 /* The group's target disks, best first: `copies` of them, one in a zone, or fewer if zones are
  * short. A disk's share follows its capacity. Left out are disks that do not work and members that
  * are draining or away; a member that is merely down keeps its place. The cost is a hash for each
- * disk, and the answer holds until family->copies or catalog->placement_revision changes. */
+ * disk, and the answer holds until catalog->placement_revision changes. */
 struct disk_set placement_targets(const struct catalog *catalog,
 				  const struct catalog_family *family, uint32_t group);
 /* Whether a disk should keep what it has of a layer's group: it is current or a target there, or
