@@ -19,6 +19,9 @@
 #define CLIENT_DEADLINE_MS 10000 /* every request is answered by then; hosts wait for 15 s (P4) */
 #define SESSION_REFRESH_MS 1000  /* between a client's refreshes */
 #define SESSION_IDLE_MS 10000    /* after which an owner may forget a session that is not used */
+#define SESSION_SILENCE_MS 5000  /* of a daemon that was asked for one, before a new connection */
+#define CLIENT_RETRY_MS 20       /* the longest pause between attempts while a request waits */
+#define CLIENT_IDLE_RETRY_MS 250 /* and while none does */
 
 /* cluster/ */
 #define LEASE_MS 2500       /* how long a granter stands by a grant (R7) */

@@ -44,9 +44,12 @@ struct client_options {
 
 /* Never fails: client_state() tells how it is going. */
 struct client *client_open(struct io *io, const struct client_options *options);
-/* Requests in flight never complete and their memory is not touched again; a change among them may
- * still land until its deadline. Accepts NULL. */
+/* Requests in flight never complete, and must be zeroed before another use. Their memory is not
+ * touched again; a change among them may still land until its deadline. Accepts NULL. */
 void client_close(struct client *client);
+
+/* Drops the connection with whatever is unsent on it, and starts again with a new session. */
+void client_restart(struct client *client, const char *reason);
 
 enum client_state client_state(const struct client *client);
 /* Why the state is not CLIENT_READY, for the operator. */
@@ -76,6 +79,7 @@ struct client_request {
 	uint64_t order;
 	uint64_t message_id;
 	uint64_t open_count;
+	uint64_t left_at_bytes;
 };
 
 void client_submit(struct client *client, struct client_request *request, client_done_fn done);

@@ -33,6 +33,10 @@ void channel_close(struct channel *channel);
 /* Data without a buffer stays valid until it has left or the channel is closed. Does nothing on a
  * failed channel. */
 void channel_send(struct channel *channel, const struct message *message);
+/* Hands the socket what it takes now, with no callback: for last words before closing. */
+void channel_flush(struct channel *channel);
+/* What has been handed to the socket so far. */
+uint64_t channel_sent_bytes(const struct channel *channel);
 /* What is queued, for the sender to push back on. */
 uint64_t channel_queued_bytes(const struct channel *channel);
 /* While paused, nothing is received. */
