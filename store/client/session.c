@@ -3,7 +3,7 @@
 #include "base/timeouts.h"
 
 /* The owner's clock may run slower than ours by one part in this many. */
-#define CLOCK_DRIFT_PARTS 16
+#define CLOCK_DRIFT_PARTS 8
 
 uint64_t clock_not_after_ms(struct clock_sample clock, uint64_t deadline_ms)
 {
