@@ -11,7 +11,7 @@
 /* wire/ */
 #define PEER_HEARTBEAT_MS 250 /* between signs of life from a peer that owes an answer */
 #define PEER_SILENCE_MS 1500  /* without one, or without the end of a handshake, calls fail */
-#define PEER_STALL_MS 5000    /* for a caller to take some of the answers that wait for it */
+#define BUDGET_STALL_MS 5000  /* of a connection that holds memory and moves no byte */
 #define PEER_REDIAL_MS 50     /* between attempts to connect */
 #define PEER_LOG_MS 30000     /* before a refusal is logged again */
 
@@ -44,5 +44,18 @@
 /* replicate/ */
 
 /* volume/ and node/ */
+#define VOLUME_DEADLINE_MS 30000 /* the furthest off that a client may set its not_after (P4) */
+#define VOLUME_SWEEP_MS 100      /* between looks for requests that wait for a lock in vain */
+#define VOLUME_GRACE_MS 1500     /* for clients to come back to a new owner, before a deletion */
+#define VOLUME_DRAIN_MS 300      /* for requests in flight to end before a handover */
+#define NODE_START_MS 3000       /* that a lone node keeps clients waiting until it is ready */
+#define NODE_STOP_MS (VOLUME_DRAIN_MS + HANDOVER_WAIT_MS)
+#define NODE_TICK_MS 500        /* between looks at the disks and at stalled clients */
+#define REPORT_WAIT_MS 600      /* for the other nodes to report; status goes on without the rest */
+#define REPORT_CATCH_UP_MS 400  /* of that, for a node to learn of a change that was just made */
+#define ADMIN_PROPOSAL_MS 8000  /* for a change to the catalog */
+#define ADMIN_POLL_MS 100       /* between looks at something that a command waits for */
+#define ADMIN_WAIT_MS 8000      /* for that: an owner to answer, or a volume to move */
+#define ADMIN_DEADLINE_MS 25000 /* every admin request is answered by then */
 
 /* admin/ */

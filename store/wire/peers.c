@@ -17,7 +17,6 @@ enum status peers_open(struct io *io, const struct peers_options *options, struc
 	made->io = io;
 	made->heap = io_heap(io);
 	made->listener = listener;
-	made->serving_bytes_max = options->serving_bytes_max;
 	if (options->cluster_name != NULL)
 		text_copy(made->secret.cluster_name, NAME_BYTES, options->cluster_name);
 	memcpy(made->secret.key, options->key, CLUSTER_KEY_BYTES);
@@ -26,7 +25,7 @@ enum status peers_open(struct io *io, const struct peers_options *options, struc
 	list_init(&made->failed_calls);
 	list_init(&made->strangers);
 	for (size_t i = 0; i < PEER_SERVICE_COUNT; i++)
-		list_init(&made->servers[i].links);
+		budget_init(&made->servers[i].budget, io, options->serving_bytes_max);
 	if (listener != NULL)
 		peers_listen(made);
 	*peers = made;
@@ -53,7 +52,7 @@ void peers_close(struct peers *peers)
 	}
 	ASSERT(list_is_empty(&peers->failed_calls));
 	for (size_t i = 0; i < PEER_SERVICE_COUNT; i++)
-		ASSERT(list_is_empty(&peers->servers[i].links));
+		ASSERT(list_is_empty(&peers->servers[i].budget.accounts));
 	peers_close_strangers(peers);
 	io_socket_close(peers->listener);
 	io_timer_stop(&peers->tick);

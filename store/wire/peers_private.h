@@ -1,7 +1,7 @@
 /* What the parts of peers.h share: peers.c (members and time), peers_call.c and peers_serve.c. */
 #pragma once
 
-#include "wire/channel.h"
+#include "wire/budget.h"
 #include "wire/peers_handshake.h"
 
 #define PEER_SERVICE_COUNT SERVICE_LINK
@@ -26,16 +26,10 @@ struct peer_line {
 /* A peer's calls to one service of this node. It outlives its channel until all are answered. */
 struct peer_link {
 	struct peers *peers;
-	struct list link;
 	uint32_t member;
 	enum service service;
-	struct channel *channel;
-	uint32_t request_count;
-	uint64_t request_bytes;
-	uint64_t queued_bytes; /* of replies, when last counted */
-	uint64_t moved_ms;     /* when those last made progress */
+	struct account account;
 	uint64_t sent_ms;
-	bool paused;
 };
 
 struct peer {
@@ -50,16 +44,13 @@ struct peer {
 struct peer_server {
 	peer_serve_fn serve;
 	void *context;
-	struct list links;
-	uint64_t held_bytes;
-	uint32_t paused_count;
+	struct budget budget;
 };
 
 struct peers {
 	struct io *io;
 	struct heap *heap;
 	struct handshake_secret secret;
-	uint64_t serving_bytes_max;
 	struct uuid cluster;
 	uint32_t self;
 	struct table members;

@@ -5,8 +5,6 @@
 
 #define STRANGERS_MAX 256 /* twice what every service of 32 nodes opens at once */
 #define REQUEST_OVERHEAD_BYTES (4 * KIB)
-/* Each connection may always hold this part of a service's limit, so none can starve another. */
-#define ASSURED_SHARE 32
 
 struct stranger {
 	struct handshake handshake;
@@ -27,60 +25,23 @@ static struct peer_server *server_of(const struct peer_link *link)
 	return &link->peers->servers[link->service];
 }
 
-static void regulate(struct peer_link *link)
+static void free_if_closed(struct peer_link *link)
 {
-	struct peer_server *server = server_of(link);
-	uint64_t limit_bytes = link->peers->serving_bytes_max;
-	bool paused = link->channel != NULL && server->held_bytes > limit_bytes &&
-		      link->request_bytes + link->queued_bytes > limit_bytes / ASSURED_SHARE;
-	if (paused == link->paused)
-		return;
-	link->paused = paused;
-	server->paused_count = paused ? server->paused_count + 1 : server->paused_count - 1;
-	if (link->channel != NULL)
-		channel_pause(link->channel, paused);
-}
-
-/* Counts the replies that wait to leave. */
-static void recount(struct peer_link *link)
-{
-	struct peer_server *server = server_of(link);
-	uint64_t queued_bytes = link->channel == NULL ? 0 : channel_queued_bytes(link->channel);
-	if (queued_bytes < link->queued_bytes || link->queued_bytes == 0)
-		link->moved_ms = io_now_ms(link->peers->io);
-	server->held_bytes += queued_bytes - link->queued_bytes;
-	link->queued_bytes = queued_bytes;
-}
-
-/* After the link has let go of memory. It may be freed. */
-static void settle(struct peer_link *link)
-{
-	struct peer_server *server = server_of(link);
-	recount(link);
-	regulate(link);
-	if (link->channel == NULL && link->request_count == 0) {
-		list_remove(&link->link);
+	if (account_is_closed(&link->account))
 		heap_free(link->peers->heap, link);
-	}
-	if (server->paused_count > 0)
-		LIST_FOR_EACH (other, &server->links, struct peer_link, link)
-			regulate(other);
 }
 
 void peer_link_close(struct peer_link *link)
 {
 	peers_find(link->peers, link->member)->links[link->service] = NULL;
-	channel_close(link->channel);
-	link->channel = NULL;
-	settle(link);
+	account_hang_up(&link->account);
+	free_if_closed(link);
 }
 
 static void link_send(struct peer_link *link, const struct message *message)
 {
-	recount(link);
-	channel_send(link->channel, message);
+	channel_send(link->account.channel, message);
 	link->sent_ms = io_now_ms(link->peers->io);
-	peers_need_tick(link->peers);
 }
 
 void peers_reply(struct peer_request *request, const struct message *reply)
@@ -90,21 +51,17 @@ void peers_reply(struct peer_request *request, const struct message *reply)
 	message.type = request->type;
 	message.id = request->id;
 	message.is_reply = true;
-	if (link->channel != NULL)
+	if (link->account.channel != NULL)
 		link_send(link, &message);
-	link->request_count--;
-	link->request_bytes -= request->charged_bytes;
-	server_of(link)->held_bytes -= request->charged_bytes;
+	account_refund(&link->account, request->charged_bytes);
 	heap_free(link->peers->heap, request);
-	settle(link);
+	free_if_closed(link);
 }
 
 void peer_request_charge(struct peer_request *request, uint64_t size_bytes)
 {
 	request->charged_bytes += size_bytes;
-	request->link->request_bytes += size_bytes;
-	server_of(request->link)->held_bytes += size_bytes;
-	regulate(request->link);
+	account_charge(&request->link->account, size_bytes);
 }
 
 uint32_t peer_request_member(const struct peer_request *request)
@@ -134,7 +91,6 @@ static void link_received(void *context, struct message *message)
 	struct peer_server *server = server_of(link);
 	struct peer_request *request = HEAP_NEW(link->peers->heap, struct peer_request);
 	*request = (struct peer_request){.link = link, .type = message->type, .id = message->id};
-	link->request_count++;
 	peer_request_charge(request, REQUEST_OVERHEAD_BYTES + message->data.size_bytes);
 
 	if (message->is_reply || message->type >> 8 != link->service)
@@ -147,29 +103,38 @@ static void link_received(void *context, struct message *message)
 
 static void link_drained(void *context)
 {
-	settle(context);
+	struct peer_link *link = context;
+	account_refund(&link->account, 0);
 }
 
-/* Only the link's own end knows that a large request is still arriving, so it is always watched. */
+static uint8_t *link_place(void *context, const struct message *message, size_t data_bytes)
+{
+	(void)message;
+	struct peer_link *link = context;
+	account_expect(&link->account, data_bytes);
+	return NULL;
+}
+
+/* The caller also waits while its request is still arriving, or is not being read. */
 static void link_tick(struct peer_link *link)
 {
-	struct peers *peers = link->peers;
-	recount(link);
-	if (link->queued_bytes > 0 && peers_has_lasted(peers, link->moved_ms, PEER_STALL_MS)) {
+	struct account *account = &link->account;
+	if (account_is_stalled(account)) {
 		peer_link_close(link);
 		return;
 	}
-	bool is_awaited =
-		link->request_count > 0 || channel_heard_ms(link->channel) > link->sent_ms;
-	if (is_awaited && link->queued_bytes == 0)
+	bool is_awaited = account->charged_bytes > 0 || account->is_paused ||
+			  channel_heard_ms(account->channel) > link->sent_ms;
+	if (is_awaited && account->queued_bytes == 0)
 		link_send(link, &(struct message){.type = PEER_HEARTBEAT});
-	settle(link);
 }
 
 static void admit(struct peers *peers, struct handshake *handshake)
 {
-	static const struct channel_events events = {
-		.received = link_received, .failed = link_failed, .drained = link_drained};
+	static const struct channel_events events = {.received = link_received,
+						     .failed = link_failed,
+						     .drained = link_drained,
+						     .place = link_place};
 	struct peer *peer = peers_find(peers, handshake->claim.caller);
 	if (peer == NULL || handshake->claim.callee != peers->self) {
 		io_socket_close(handshake->socket);
@@ -184,8 +149,8 @@ static void admit(struct peers *peers, struct handshake *handshake)
 	link->peers = peers;
 	link->member = peer->member;
 	link->service = service;
-	link->channel = channel_open(peers->io, handshake->socket, &events, link);
-	list_append(&server_of(link)->links, &link->link);
+	account_open(&link->account, &server_of(link)->budget,
+		     channel_open(peers->io, handshake->socket, &events, link));
 	peer->links[service] = link;
 	peers_need_tick(peers);
 }
@@ -274,10 +239,11 @@ bool peers_serving_tick(struct peers *peers)
 
 	bool is_needed = peers->stranger_count > 0;
 	for (size_t i = 0; i < PEER_SERVICE_COUNT; i++) {
-		LIST_FOR_EACH_SAFE (link, &peers->servers[i].links, struct peer_link, link)
-			if (link->channel != NULL)
+		struct list *links = &peers->servers[i].budget.accounts;
+		LIST_FOR_EACH_SAFE (link, links, struct peer_link, account.link)
+			if (link->account.channel != NULL)
 				link_tick(link);
-		is_needed |= !list_is_empty(&peers->servers[i].links);
+		is_needed |= !list_is_empty(links);
 	}
 	return is_needed;
 }

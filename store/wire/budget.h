@@ -1,0 +1,51 @@
+/* A limit on the memory that a server's connections hold: requests that arrive, are being served,
+ * or whose answers wait to leave. It pushes back by not reading (E4).
+ *
+ * Promise: past the limit, a connection is read only while it holds less than a 32nd of it, so a
+ *          greedy or stuck one starves nobody. Past twice the limit, only a connection's first
+ *          message is read, and the rest of one that has begun.
+ * Context: the event loop only.
+ */
+#pragma once
+
+#include "wire/channel.h"
+
+struct budget {
+	struct io *io;
+	uint64_t limit_bytes;
+	uint64_t held_bytes;
+	unsigned pressure; /* how many times over the limit it is: 0, 1 or 2 */
+	struct list accounts;
+};
+
+/* One connection's part. It stays open, after its channel has gone, until nothing is charged. */
+struct account {
+	struct budget *budget;
+	struct list link;
+	struct channel *channel; /* NULL once it has hung up */
+	uint64_t charged_bytes;
+	uint64_t arriving_bytes;
+	uint64_t queued_bytes;
+	bool has_asked;
+	bool is_paused;
+	uint64_t sent_bytes; /* by the channel, at the last look for a stall */
+	uint64_t moved_ms;
+	uint64_t looked_ms;
+};
+
+void budget_init(struct budget *budget, struct io *io, uint64_t limit_bytes);
+
+void account_open(struct account *account, struct budget *budget, struct channel *channel);
+/* Closes the channel. */
+void account_hang_up(struct account *account);
+/* True once it has hung up and nothing is charged: it has left the budget, and may be freed. */
+bool account_is_closed(const struct account *account);
+
+/* From the channel's `place`. */
+void account_expect(struct account *account, uint64_t data_bytes);
+/* For a request that has arrived; it takes the place of what was expected. */
+void account_charge(struct account *account, uint64_t size_bytes);
+/* After the answer has been given to the channel; and with 0, from the channel's `drained`. */
+void account_refund(struct account *account, uint64_t size_bytes);
+/* Ask now and then. True if it has held memory for BUDGET_STALL_MS and moved no byte of it. */
+bool account_is_stalled(struct account *account);
