@@ -1,0 +1,264 @@
+/* sdload: an iSCSI load generator. One thread, one session, no work per command but the command. */
+#include "tests/bench/latency.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <iscsi/iscsi.h>
+#include <iscsi/scsi-lowlevel.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define DEPTH_MAX 256
+#define SILENCE_MS_MAX 60000
+#define EXIT_USAGE 64
+
+static const char usage[] =
+	"usage: sdload [--pattern randread|randwrite|read|write|fill] [--size BYTES] [--depth N]\n"
+	"              [--seconds N] [--seed N] iscsi://HOST:PORT/TARGET/LUN\n"
+	"The default is randread of 4096 bytes at depth 1 for 5 seconds. `fill` writes the whole "
+	"LUN\n"
+	"once. The writing patterns destroy what is on it.\n";
+
+struct pattern {
+	const char *name;
+	bool writes;
+	bool is_random;
+	bool is_one_pass;
+};
+
+static const struct pattern patterns[] = {
+	{"randread", false, true, false}, {"randwrite", true, true, false},
+	{"read", false, false, false},    {"write", true, false, false},
+	{"fill", true, false, true},
+};
+
+struct slot {
+	struct load *load;
+	struct scsi_iovec data;
+	uint64_t offset;
+	uint64_t began_ns;
+};
+
+struct load {
+	const struct pattern *pattern;
+	uint64_t size_bytes;
+	uint64_t depth;
+	uint64_t seconds;
+	unsigned short random[3];
+
+	struct iscsi_context *iscsi;
+	int lun;
+	uint32_t block_bytes;
+	uint64_t lun_bytes;
+
+	uint64_t end_ns;
+	uint64_t next_offset;
+	uint64_t busy_count;
+	uint64_t retry_count;
+	struct latencies latencies;
+	struct slot slots[DEPTH_MAX];
+};
+
+static _Noreturn void fail(const char *what, const char *why)
+{
+	fprintf(stderr, "sdload: %s: %s\n", what, why);
+	_Exit(EXIT_FAILURE);
+}
+
+static _Noreturn void fail_usage(void)
+{
+	fputs(usage, stderr);
+	exit(EXIT_USAGE);
+}
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void slot_answered(struct iscsi_context *iscsi, int status, void *task, void *context);
+
+static void slot_send(struct slot *slot)
+{
+	struct load *load = slot->load;
+	uint64_t lba = slot->offset / load->block_bytes;
+	uint32_t size_bytes = (uint32_t)slot->data.iov_len;
+	struct scsi_task *task =
+		load->pattern->writes
+			? iscsi_write16_iov_task(load->iscsi, load->lun, lba, NULL, size_bytes,
+						 (int)load->block_bytes, 0, 0, 0, 0, 0,
+						 slot_answered, slot, &slot->data, 1)
+			: iscsi_read16_iov_task(load->iscsi, load->lun, lba, size_bytes,
+						(int)load->block_bytes, 0, 0, 0, 0, 0,
+						slot_answered, slot, &slot->data, 1);
+	if (task == NULL)
+		fail("cannot send", iscsi_get_error(load->iscsi));
+}
+
+static void slot_begin(struct slot *slot, uint64_t time_ns)
+{
+	struct load *load = slot->load;
+	if (load->pattern->is_one_pass ? load->next_offset >= load->lun_bytes
+				       : time_ns >= load->end_ns)
+		return;
+	uint64_t position_count = load->lun_bytes / load->size_bytes;
+	if (load->pattern->is_random)
+		load->next_offset = (uint64_t)(erand48(load->random) * (double)position_count) *
+				    load->size_bytes;
+	slot->offset = load->next_offset % load->lun_bytes;
+	slot->data.iov_len = min_u64(load->size_bytes, load->lun_bytes - slot->offset);
+	slot->began_ns = time_ns;
+	load->next_offset += slot->data.iov_len;
+	load->busy_count++;
+	slot_send(slot);
+}
+
+static void slot_answered(struct iscsi_context *iscsi, int status, void *task, void *context)
+{
+	struct slot *slot = context;
+	struct load *load = slot->load;
+	uint64_t time_ns = now_ns();
+	bool may_pass = status == SCSI_STATUS_BUSY ||
+			((struct scsi_task *)task)->sense.key == SCSI_SENSE_UNIT_ATTENTION;
+	scsi_free_scsi_task(task);
+	if (may_pass && time_ns - slot->began_ns < SILENCE_MS_MAX * 1000000ULL) {
+		load->retry_count++;
+		slot_send(slot);
+		return;
+	}
+	if (status != SCSI_STATUS_GOOD)
+		fail("a command failed", iscsi_get_error(iscsi));
+	latencies_add(&load->latencies, time_ns - slot->began_ns);
+	load->busy_count--;
+	slot_begin(slot, time_ns);
+}
+
+static void load_connect(struct load *load, const char *address)
+{
+	struct iscsi_context *iscsi = iscsi_create_context("iqn.2026-12.org.example:sdload");
+	struct iscsi_url *url = iscsi_parse_full_url(iscsi, address);
+	if (url == NULL)
+		fail(address, iscsi_get_error(iscsi));
+	iscsi_set_targetname(iscsi, url->target);
+	iscsi_set_session_type(iscsi, ISCSI_SESSION_NORMAL);
+	iscsi_set_noautoreconnect(iscsi, 1);
+	if (iscsi_full_connect_sync(iscsi, url->portal, url->lun) != 0)
+		fail(address, iscsi_get_error(iscsi));
+	load->iscsi = iscsi;
+	load->lun = url->lun;
+	iscsi_destroy_url(url);
+
+	struct scsi_task *task = iscsi_readcapacity16_sync(iscsi, load->lun);
+	if (task == NULL || task->status != SCSI_STATUS_GOOD)
+		fail("cannot read the capacity", iscsi_get_error(iscsi));
+	const struct scsi_readcapacity16 *capacity = scsi_datain_unmarshall(task);
+	load->block_bytes = capacity->block_length;
+	load->lun_bytes = (capacity->returned_lba + 1) * capacity->block_length;
+	scsi_free_scsi_task(task);
+	if (load->size_bytes % load->block_bytes != 0 || load->size_bytes > load->lun_bytes)
+		fail("--size", "it must be whole blocks, and no more than the LUN");
+}
+
+static void load_serve(struct load *load)
+{
+	while (load->busy_count > 0) {
+		/* The socket nearly always has room, so send without asking first. */
+		if (iscsi_which_events(load->iscsi) & POLLOUT)
+			iscsi_service(load->iscsi, POLLOUT);
+		struct pollfd wanted = {iscsi_get_fd(load->iscsi),
+					(short)iscsi_which_events(load->iscsi), 0};
+		if (poll(&wanted, 1, SILENCE_MS_MAX) == 0)
+			fail("gave up", "the target is silent");
+		if (iscsi_service(load->iscsi, wanted.revents) != 0)
+			fail("the connection failed", iscsi_get_error(load->iscsi));
+	}
+}
+
+static void load_report(const struct load *load, double seconds)
+{
+	const struct latencies *latencies = &load->latencies;
+	double iops = (double)latencies->count / seconds;
+	printf("iops=%.0f mib_s=%.1f p50_us=%" PRIu64 " p99_us=%" PRIu64 " p999_us=%" PRIu64
+	       " max_us=%" PRIu64 " retries=%" PRIu64 "\n",
+	       iops, iops * (double)load->size_bytes / MIB,
+	       latencies_percentile_ns(latencies, 0.5) / 1000,
+	       latencies_percentile_ns(latencies, 0.99) / 1000,
+	       latencies_percentile_ns(latencies, 0.999) / 1000, latencies->max_ns / 1000,
+	       load->retry_count);
+}
+
+static void load_run(struct load *load)
+{
+	uint8_t *data = malloc(load->depth * load->size_bytes);
+	if (data == NULL)
+		fail("--size and --depth", "there is not that much memory");
+	for (size_t i = 0; i < load->depth * load->size_bytes; i += sizeof(uint32_t))
+		*(uint32_t *)(data + i) = (uint32_t)jrand48(load->random);
+
+	uint64_t began_ns = now_ns();
+	load->end_ns = began_ns + load->seconds * 1000000000;
+	for (size_t i = 0; i < load->depth; i++) {
+		load->slots[i] = (struct slot){load, {data + i * load->size_bytes, 0}, 0, 0};
+		slot_begin(&load->slots[i], began_ns);
+	}
+	load_serve(load);
+	load_report(load, (double)(now_ns() - began_ns) / 1e9);
+	free(data);
+}
+
+static uint64_t number_argument(uint64_t least, uint64_t most)
+{
+	char *end = NULL;
+	uint64_t value = strtoull(optarg, &end, 10);
+	if (*end != '\0' || value < least || value > most)
+		fail_usage();
+	return value;
+}
+
+static const struct pattern *pattern_argument(void)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(patterns); i++)
+		if (strcmp(optarg, patterns[i].name) == 0)
+			return &patterns[i];
+	fail_usage();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{"pattern", required_argument, NULL, 'p'},
+		{"size", required_argument, NULL, 's'},
+		{"depth", required_argument, NULL, 'd'},
+		{"seconds", required_argument, NULL, 't'},
+		{"seed", required_argument, NULL, 'r'},
+		{0},
+	};
+	static struct load load = {
+		.pattern = patterns, .size_bytes = 4096, .depth = 1, .seconds = 5};
+	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+		if (option == 'p')
+			load.pattern = pattern_argument();
+		else if (option == 's')
+			load.size_bytes = number_argument(512, 64 * MIB);
+		else if (option == 'd')
+			load.depth = number_argument(1, DEPTH_MAX);
+		else if (option == 't')
+			load.seconds = number_argument(1, 86400);
+		else if (option == 'r')
+			load.random[2] = (unsigned short)number_argument(0, UINT16_MAX);
+		else
+			fail_usage();
+	}
+	if (optind != argc - 1)
+		fail_usage();
+	load_connect(&load, argv[optind]);
+	load_run(&load);
+	iscsi_logout_sync(load.iscsi);
+	iscsi_destroy_context(load.iscsi);
+	return EXIT_SUCCESS;
+}
