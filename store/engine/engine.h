@@ -35,7 +35,7 @@ struct engine_options {
 	uint64_t size_bytes; /* of the data. It can grow. 0: as it is; when formatting, the whole
 				device, or half of what the filesystem has free */
 	const char *journal_path; /* NULL, or a directory, a file or a block device */
-	uint64_t journal_bytes;   /* read when formatting. 0: a whole device, or the default */
+	uint64_t journal_bytes;   /* read when formatting. 0: 128 MiB, or a device up to 4 GiB */
 	bool page_io;
 	uint64_t memory_bytes; /* for cached metadata and for blocks that await a checkpoint */
 };
@@ -51,7 +51,7 @@ enum status engine_format(struct io *io, const struct engine_options *options, s
 /* Replays the journal. Changes nothing if it fails: STATUS_CORRUPT for damage and for a missing or
  * foreign journal or data file (E2), STATUS_UNSUPPORTED for an unknown format, STATUS_BUSY if
  * another daemon has the disk. */
-enum status engine_open(struct io *io, const struct engine_options *options, struct engine **engine,
+enum status engine_open(struct io *io, const struct engine_options *options, struct engine **result,
 			struct error *error);
 /* Gives a closed disk an empty journal, and so gives up the writes since its last checkpoint. Only
  * on the operator's word (P3). Also the way to move or resize the journal of a disk that was
