@@ -21,8 +21,8 @@ enum catalog_change_kind {
 	CATALOG_DELETE_VOLUME = 5,    /* volume: id */
 	CATALOG_DRAIN_MEMBER = 6,     /* member: id */
 	CATALOG_REMOVE_MEMBER = 7,    /* member: id, lose_data; its disks become lost */
-	CATALOG_ACCEPT_LOSS = 8, /* sets: family, edits. Makes stale copies current, in place of
-				    ones that are gone, under a new term. Operator only (P3) */
+	CATALOG_ACCEPT_LOSS = 8, /* sets: family, edits. Each group with an `add` gets just that
+				    disk, stale as it is, under a new term. Operator only (P3) */
 
 	/* By the family's owner. STATUS_STALE unless the proposer owns it in that term (R4). */
 	CATALOG_EDIT_SETS = 9, /* sets. STATUS_CONFLICT if a set would break R3 or overflow */
@@ -36,6 +36,7 @@ enum catalog_change_kind {
 	CATALOG_PROMOTE_MEMBER = 15, /* member: id */
 	CATALOG_MARK_AWAY = 16,      /* member: id */
 	CATALOG_MARK_BACK = 17,      /* member: id */
+	CATALOG_FORGET_DISKS = 18,   /* the lost ones that no set names */
 };
 
 struct volume_change {

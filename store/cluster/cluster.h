@@ -130,6 +130,9 @@ struct cluster_proposal {
  * carried across rounds, and those made together share one sync. */
 void cluster_propose(struct cluster *cluster, struct cluster_proposal *proposal,
 		     cluster_proposal_fn done);
+/* A dry run: how the change would fare on the catalog as this node has it. */
+enum status cluster_check(const struct cluster *cluster, const struct catalog_change *change,
+			  struct error *error);
 /* Gives up on the answer: `done` is not called. It may still land. Accepts one that is done. */
 void cluster_abandon(struct cluster *cluster, struct cluster_proposal *proposal);
 
@@ -153,7 +156,11 @@ typedef void (*cluster_command_fn)(struct cluster_command *command);
 struct cluster_command {
 	enum cluster_command_kind kind;
 	char name[NAME_BYTES];
-	struct error error; /* result, within CLUSTER_COMMAND_MS */
+	bool dry_run; /* of CLUSTER_FORCE_QUORUM: every check, and no change */
+
+	/* Result, within CLUSTER_COMMAND_MS. With STATUS_OK the message says what was done, or
+	 * after a dry run what would be given up. */
+	struct error error;
 
 	/* private */
 	struct list link;
