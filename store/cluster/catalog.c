@@ -1,0 +1,213 @@
+#include "cluster/catalog.h"
+
+#include "cluster/catalog_records.h"
+#include "cluster/shelf.h"
+
+#include <stdlib.h>
+
+void catalog_init(struct catalog *catalog, struct heap *heap)
+{
+	*catalog = (struct catalog){.heap = heap};
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+	struct heap *heap = catalog->heap;
+	for (uint32_t i = 0; i < catalog->receipt_count; i++)
+		heap_free(heap, catalog->receipts[i]->outcomes);
+	shelf_clear(heap, SHELF(catalog->members, catalog->member_count, id));
+	shelf_clear(heap, SHELF(catalog->disks, catalog->disk_count, id));
+	shelf_clear(heap, SHELF(catalog->families, catalog->family_count, id));
+	shelf_clear(heap, SHELF(catalog->layers, catalog->layer_count, id));
+	shelf_clear(heap, SHELF(catalog->volumes, catalog->volume_count, id));
+	shelf_clear(heap, SHELF(catalog->receipts, catalog->receipt_count, member));
+	heap_free(heap, catalog->volumes_by_name);
+	catalog_init(catalog, heap);
+}
+
+const struct catalog_member *catalog_member(const struct catalog *catalog, uint32_t id)
+{
+	return SHELF_FIND(catalog->members, catalog->member_count, id, id);
+}
+
+const struct catalog_disk *catalog_disk(const struct catalog *catalog, uint32_t id)
+{
+	return SHELF_FIND(catalog->disks, catalog->disk_count, id, id);
+}
+
+const struct catalog_family *catalog_family(const struct catalog *catalog, uint64_t id)
+{
+	return SHELF_FIND(catalog->families, catalog->family_count, id, id);
+}
+
+const struct catalog_layer *catalog_layer(const struct catalog *catalog, uint64_t id)
+{
+	return SHELF_FIND(catalog->layers, catalog->layer_count, id, id);
+}
+
+const struct catalog_volume *catalog_volume(const struct catalog *catalog, uint64_t id)
+{
+	return SHELF_FIND(catalog->volumes, catalog->volume_count, id, id);
+}
+
+const struct catalog_receipt *catalog_receipt(const struct catalog *catalog, uint32_t member)
+{
+	return SHELF_FIND(catalog->receipts, catalog->receipt_count, member, member);
+}
+
+static int compare_name(const void *name, const void *entry)
+{
+	return strcmp(name, (*(struct catalog_volume *const *)entry)->name);
+}
+
+const struct catalog_volume *catalog_volume_named(const struct catalog *catalog, const char *name)
+{
+	if (catalog->volume_count == 0)
+		return NULL;
+	struct catalog_volume *const *entry =
+		bsearch(name, catalog->volumes_by_name, catalog->volume_count, sizeof(void *),
+			compare_name);
+	return entry == NULL ? NULL : *entry;
+}
+
+const struct catalog_member *catalog_member_named(const struct catalog *catalog, const char *name)
+{
+	for (uint32_t i = 0; i < catalog->member_count; i++)
+		if (strcmp(catalog->members[i]->name, name) == 0)
+			return catalog->members[i];
+	return NULL;
+}
+
+const struct catalog_member *catalog_member_of_node(const struct catalog *catalog, struct uuid node)
+{
+	for (uint32_t i = 0; i < catalog->member_count; i++)
+		if (uuid_equal(catalog->members[i]->node, node))
+			return catalog->members[i];
+	return NULL;
+}
+
+const struct catalog_volume *catalog_volume_of_uuid(const struct catalog *catalog, struct uuid uuid)
+{
+	for (uint32_t i = 0; i < catalog->volume_count; i++)
+		if (uuid_equal(catalog->volumes[i]->uuid, uuid))
+			return catalog->volumes[i];
+	return NULL;
+}
+
+const struct catalog_volume *catalog_volume_of_family(const struct catalog *catalog,
+						      uint64_t family)
+{
+	for (uint32_t i = 0; i < catalog->volume_count; i++)
+		if (catalog->volumes[i]->family == family)
+			return catalog->volumes[i];
+	return NULL;
+}
+
+const struct catalog_disk *catalog_disk_of_uuid(const struct catalog *catalog, struct uuid uuid)
+{
+	for (uint32_t i = 0; i < catalog->disk_count; i++)
+		if (uuid_equal(catalog->disks[i]->uuid, uuid))
+			return catalog->disks[i];
+	return NULL;
+}
+
+const struct catalog_disk *catalog_disk_at(const struct catalog *catalog, uint32_t member,
+					   const char *path)
+{
+	for (uint32_t i = 0; i < catalog->disk_count; i++) {
+		const struct catalog_disk *disk = catalog->disks[i];
+		if (disk->member == member && disk->state != DISK_LOST &&
+		    strcmp(disk->path, path) == 0)
+			return disk;
+	}
+	return NULL;
+}
+
+uint32_t catalog_zone_count(const struct catalog *catalog)
+{
+	const char *zones[MEMBERS_MAX];
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < catalog->disk_count; i++) {
+		const struct catalog_disk *disk = catalog->disks[i];
+		const struct catalog_member *member = catalog_member(catalog, disk->member);
+		if (disk->state == DISK_LOST || member->draining)
+			continue;
+		uint32_t place = 0;
+		while (place < count && strcmp(zones[place], member->zone) != 0)
+			place++;
+		if (place == count)
+			zones[count++] = member->zone;
+	}
+	return count;
+}
+
+uint32_t catalog_voter_count(const struct catalog *catalog)
+{
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < catalog->member_count; i++)
+		count += catalog->members[i]->voter;
+	return count;
+}
+
+uint32_t catalog_owned_count(const struct catalog *catalog, uint32_t member)
+{
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < catalog->family_count; i++)
+		count += catalog->families[i]->owner == member;
+	return count;
+}
+
+static bool ids_have(const uint32_t *ids, uint32_t count, uint32_t id)
+{
+	for (uint32_t i = 0; i < count; i++)
+		if (ids[i] == id)
+			return true;
+	return false;
+}
+
+bool disk_set_has(const struct disk_set *set, uint32_t disk)
+{
+	return ids_have(set->disks, set->count, disk);
+}
+
+bool member_set_has(const struct member_set *set, uint32_t member)
+{
+	return ids_have(set->members, set->count, member);
+}
+
+uint32_t catalog_copy_count(const struct catalog *catalog, const struct disk_set *set)
+{
+	uint32_t members[SET_DISKS_MAX];
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < set->count; i++) {
+		uint32_t member = catalog_disk(catalog, set->disks[i])->member;
+		if (!ids_have(members, count, member))
+			members[count++] = member;
+	}
+	return count;
+}
+
+const char *cache_mode_text(enum cache_mode mode)
+{
+	return mode == CACHE_NONE ? "none" : "writethrough";
+}
+
+enum status cache_mode_parse(const char *text, enum cache_mode *mode, struct error *error)
+{
+	for (enum cache_mode known = CACHE_NONE; known <= CACHE_WRITETHROUGH; known++) {
+		if (strcmp(text, cache_mode_text(known)) == 0) {
+			*mode = known;
+			return STATUS_OK;
+		}
+	}
+	if (strcmp(text, "writeback") == 0 || strcmp(text, "unsafe") == 0)
+		return error_set(error, STATUS_INVALID,
+				 "cache mode %s is not available in this version. "
+				 "Use writethrough or none.",
+				 text);
+
+	char shown[NAME_BYTES];
+	text_escape(shown, sizeof(shown), text);
+	return error_set(error, STATUS_INVALID,
+			 "\"%s\" is not a cache mode. Use writethrough or none.", shown);
+}

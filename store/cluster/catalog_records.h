@@ -1,0 +1,58 @@
+/* The catalog as records: the one form in which it is stored, sent and changed.
+ *
+ * A change is the records that it puts and deletes, so a member that applies one decides nothing.
+ * docs/catalog.md has the bytes.
+ *
+ * Failure: a record of an unknown kind or version is STATUS_UNSUPPORTED, and one that is damaged is
+ *          STATUS_CORRUPT. The records before it have been applied.
+ */
+#pragma once
+
+#include "base/records.h"
+#include "cluster/catalog.h"
+
+#define BATCH_CHANGES_MAX 32
+
+/* The first byte of a key. 0 and 255 are the ledger's. */
+enum record_kind {
+	RECORD_HEADER = 1,
+	RECORD_MEMBER = 2,
+	RECORD_DISK = 3,
+	RECORD_FAMILY = 4,
+	RECORD_SETS = 5,
+	RECORD_LAYER = 6,
+	RECORD_VOLUME = 7,
+	RECORD_RECEIPT = 8,
+};
+
+/* How a member's latest batch of proposals fared. It is part of the catalog so that a batch can be
+ * sent again after any round, and still lands once. */
+struct catalog_receipt {
+	uint32_t member;
+	uint64_t run;
+	uint64_t sequence;
+	uint32_t outcome_bytes;
+	uint8_t *outcomes; /* for each change, a status byte and a text */
+};
+
+const struct catalog_receipt *catalog_receipt(const struct catalog *catalog, uint32_t member);
+
+/* Each appends one record. `records` is a growing writer. */
+void record_header(struct writer *records, const struct catalog *catalog);
+void record_member(struct writer *records, const struct catalog_member *member);
+void record_disk(struct writer *records, const struct catalog_disk *disk);
+/* All but its sets, which are large and change at other times. */
+void record_family(struct writer *records, const struct catalog_family *family);
+void record_sets(struct writer *records, const struct catalog_family *family);
+void record_layer(struct writer *records, const struct catalog_layer *layer);
+void record_volume(struct writer *records, const struct catalog_volume *volume);
+void record_receipt(struct writer *records, const struct catalog_receipt *receipt);
+void record_deletion(struct writer *records, enum record_kind kind, uint64_t id);
+
+void catalog_dump(const struct catalog *catalog, struct writer *records);
+/* The deletion of every record that catalog_dump() gives. */
+void catalog_dump_deletions(const struct catalog *catalog, struct writer *records);
+/* `records` may be any bytes. */
+enum status catalog_apply(struct catalog *catalog, struct reader records, struct error *error);
+/* STATUS_CORRUPT unless every id that is named exists. */
+enum status catalog_verify(const struct catalog *catalog, struct error *error);
