@@ -1,0 +1,21 @@
+/* What the simulator can run. A suite is given a fresh world, and returns if the seed passes. */
+#pragma once
+
+#include "tests/sim/world/sim.h"
+
+struct suite {
+	const char *name;
+	void (*run)(struct sim *sim);
+	const char *summary;
+	bool is_scenario;
+};
+
+extern const struct suite suites[];
+extern const size_t suite_count;
+
+void suite_engine(struct sim *sim);
+void suite_engine_sweep(struct sim *sim);
+
+/* Runs `script` again and again in the same world, with a fault at its 1st, 2nd, ... disk
+ * operation, until the script says that it ended before the fault. */
+void suite_sweep(struct sim *sim, bool (*script)(struct sim *sim, uint64_t operation));
