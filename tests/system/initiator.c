@@ -182,12 +182,20 @@ void initiator_expect(struct initiator *initiator, uint64_t offset, const void *
 	free(found);
 }
 
+struct scsi_task *unmap_task(uint64_t lba, uint64_t block_count,
+			     uint8_t list[static UNMAP_TASK_BYTES])
+{
+	memset(list, 0, UNMAP_TASK_BYTES);
+	store_be(list, 2, UNMAP_TASK_BYTES - 2);
+	store_be(list + 2, 2, UNMAP_TASK_BYTES - 8);
+	store_be(list + 8, 8, lba);
+	store_be(list + 16, 4, block_count);
+	return scsi_cdb_unmap(0, 0, UNMAP_TASK_BYTES);
+}
+
 void initiator_unmap(struct initiator *initiator, uint64_t offset, uint64_t size_bytes)
 {
-	uint8_t list[24] = {0};
-	store_be(list, 2, sizeof(list) - 2);
-	store_be(list + 2, 2, sizeof(list) - 8);
-	store_be(list + 8, 8, offset / initiator->block_bytes);
-	store_be(list + 16, 4, size_bytes / initiator->block_bytes);
-	must_do(initiator, scsi_cdb_unmap(0, 0, sizeof(list)), list);
+	uint8_t list[UNMAP_TASK_BYTES];
+	uint32_t block_bytes = initiator->block_bytes;
+	must_do(initiator, unmap_task(offset / block_bytes, size_bytes / block_bytes, list), list);
 }

@@ -16,6 +16,8 @@
 #define ANSWER_FULL ANSWER_SENSE(0x07, 0x27, 0x07)
 #define ANSWER_MEDIUM_ERROR ANSWER_SENSE(0x03, 0x11, 0x00)
 
+#define UNMAP_TASK_BYTES 24
+
 struct initiator {
 	struct iscsi_context *iscsi;
 	int lun;
@@ -25,6 +27,9 @@ struct initiator {
 
 /* A context that is ready to connect to TARGET_NAME. */
 struct iscsi_context *initiator_context(void);
+/* An UNMAP of one range. `list` becomes its data-out. */
+struct scsi_task *unmap_task(uint64_t lba, uint64_t block_count,
+			     uint8_t list[static UNMAP_TASK_BYTES]);
 unsigned task_answer(const struct scsi_task *task);
 /* BUSY, NOT READY, a unit attention and the like: a host would send the command again. */
 bool answer_is_passing(unsigned answer);

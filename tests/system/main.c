@@ -94,6 +94,10 @@ void system_add(const TTest *test, int count, unsigned needs)
 {
 	if ((needs & NEEDS_LONG_RUN) && !is_long_run())
 		return;
+#ifdef __SANITIZE_ADDRESS__
+	if (needs & NEEDS_OPTIMISED)
+		return;
+#endif
 	if ((needs & NEEDS_ROOT) && geteuid() != 0) {
 		for (int i = 0; i < count; i++)
 			printf("SKIP %s:%d: needs root\n", test->name, i);

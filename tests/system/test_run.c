@@ -1,0 +1,97 @@
+/* `make run`, as a newcomer uses it. */
+#include "tests/system/host.h"
+#include "tests/system/storage.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct served {
+	pid_t make_pid;
+	pid_t daemon_pid;
+	pid_t tgtd_pid;
+	const char *url;
+	const char *output;
+};
+
+/* Ends make, and with it the daemons, also when the test is killed. */
+static const char *const *make_run(const char *folder)
+{
+#ifdef __SANITIZE_ADDRESS__
+	const char *sanitize = "SANITIZE=1";
+#else
+	const char *sanitize = "SANITIZE=0";
+#endif
+	return words_join(WORDS("setpriv", "--pdeathsig", "TERM", "env", "MAKEFLAGS=", "PORT=0"),
+			  WORDS(textf("RUN_DIR=%s", test_path(folder)), "make", sanitize, "run"));
+}
+
+static const char *word_after(const char *text, const char *marker)
+{
+	ASSERT_CONTAINS(text, marker);
+	const char *word = strstr(text, marker) + strlen(marker);
+	return textf("%.*s", (int)strcspn(word, " \n"), word);
+}
+
+static struct served serve(const char *folder)
+{
+	const char *log_path = test_path("make.log");
+	file_write_text(log_path, "");
+	struct served served = {.make_pid = process_start(make_run(folder), NULL, log_path)};
+	int status = 0;
+	WAIT_UNTIL(strstr(served.output = file_read(log_path, NULL), "Ctrl-C") != NULL ||
+		   process_try_wait(served.make_pid, &status));
+	served.url = word_after(served.output, "qemu-img info ");
+	served.daemon_pid = (pid_t)strtol(word_after(served.output, "is process "), NULL, 10);
+	served.tgtd_pid = (pid_t)strtol(word_after(served.output, ", tgtd "), NULL, 10);
+	ck_assert(served.daemon_pid > 1 && served.tgtd_pid > 1);
+	return served;
+}
+
+static void stop(struct served served)
+{
+	kill(served.make_pid, SIGTERM);
+	process_wait(served.make_pid);
+	WAIT_UNTIL(kill(served.daemon_pid, 0) != 0 && kill(served.tgtd_pid, 0) != 0);
+}
+
+START_TEST(an_ext4_image_outlives_both_daemons)
+{
+	const char *tree = getenv("TREE");
+	if (tree == NULL)
+		tree = is_long_run() ? "/usr/share" : "/usr/include/linux";
+	const char *image = image_of_tree(tree);
+	struct served served = serve("run");
+	RUN_OK("qemu-img", "convert", "-n", "-f", "raw", "-O", "raw", image, served.url);
+	kill(served.daemon_pid, SIGKILL);
+	kill(served.tgtd_pid, SIGKILL);
+	ck_assert_int_ne(process_wait(served.make_pid), 0);
+
+	served = serve("run");
+	image_expect(image, served.url);
+	stop(served);
+}
+END_TEST
+
+START_TEST(the_data_is_there_next_time_wherever_the_folder_is)
+{
+	const char *folder = textf("a \"long\"; name: %070d", 0);
+	struct served served = serve(folder);
+	ASSERT_CONTAINS(served.output, "iscsiadm -m discovery");
+	ASSERT_CONTAINS(RUN_OK("qemu-img", "info", served.url).out, "1 GiB");
+	RUN_OK("qemu-io", "-f", "raw", "-c", "write -P 0x5a 1023M 1M", served.url);
+	ASSERT_CONTAINS(run_words(make_run(folder), NULL).err, "already being served");
+	stop(served);
+
+	served = serve(folder);
+	RUN_OK("qemu-io", "-f", "raw", "-c", "read -P 0x5a 1023M 1M", served.url);
+	stop(served);
+}
+END_TEST
+
+const char *system_add_tests(void)
+{
+	ADD_TEST(an_ext4_image_outlives_both_daemons);
+	ADD_TEST(the_data_is_there_next_time_wherever_the_folder_is);
+	return "make run";
+}
