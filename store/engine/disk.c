@@ -157,9 +157,10 @@ static enum status examine(struct disk *disk, const struct engine_options *optio
 		status = read_super(disk, error);
 	if (status != STATUS_OK && status != STATUS_MISSING)
 		return status;
+	disk->is_known = !uuid_is_zero(disk->super.identity.disk);
 	if (disk->super.formatted)
 		return STATUS_OK;
-	if (uuid_is_zero(disk->super.identity.disk) && options->device == NULL &&
+	if (!disk->is_known && options->device == NULL &&
 	    io_path_kind(disk->io, disk->data_path) != IO_PATH_MISSING)
 		return error_set(
 			error, STATUS_CORRUPT,
@@ -279,7 +280,8 @@ enum status disk_grow(struct disk *disk, const struct engine_options *options, s
 }
 
 /* Opens what is at `path`, if anything, and refuses it unless it is blank or already this disk's.
- * Only a device may hold stray bytes: in a file they are somebody's. */
+ * Only a device may hold stray bytes: in a file they are somebody's. A power cut may have torn the
+ * label of an earlier attempt. */
 static enum status claim(struct disk *disk, const char *path, enum label_kind kind,
 			 struct io_file **file, struct error *error)
 {
@@ -295,11 +297,12 @@ static enum status claim(struct disk *disk, const char *path, enum label_kind ki
 		error_format(error, STATUS_EXISTS, "it holds the %s of another sdstore disk (%s)",
 			     label.kind == LABEL_DATA ? "data" : "journal",
 			     uuid_text(label.disk).text);
-	} else if (status == STATUS_MISSING || status == STATUS_INVALID) {
+	} else if (status == STATUS_MISSING || status == STATUS_INVALID ||
+		   (status == STATUS_CORRUPT && disk->is_known)) {
 		struct error signature;
 		if (io_file_check_unclaimed(*file, &signature) != STATUS_OK)
 			*error = signature;
-		else if (status == STATUS_MISSING || io_path_kind(disk->io, path) == IO_PATH_DEVICE)
+		else if (status != STATUS_INVALID || io_path_kind(disk->io, path) == IO_PATH_DEVICE)
 			return STATUS_OK;
 	}
 	return error_set(error, STATUS_EXISTS,
@@ -380,9 +383,7 @@ static enum status format(struct disk *disk, const struct engine_options *option
 	if (status != STATUS_MISSING)
 		return status;
 
-	owner.disk = disk->super.identity.disk;
-	if (uuid_is_zero(owner.disk))
-		owner.disk = io_new_uuid(disk->io);
+	owner.disk = disk->is_known ? disk->super.identity.disk : io_new_uuid(disk->io);
 	disk->super.identity = owner;
 	if (claim(disk, disk->data_path, LABEL_DATA, &disk->data, error) != STATUS_OK ||
 	    claim(disk, disk->journal_path, LABEL_JOURNAL, &disk->journal, error) != STATUS_OK ||

@@ -20,6 +20,7 @@ struct disk {
 	struct io_db *db;
 	struct io_file *data;
 	struct io_file *journal;
+	bool is_known;      /* it had an identity already when it was examined */
 	struct super super; /* as last committed */
 };
 

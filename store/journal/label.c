@@ -1,7 +1,7 @@
 #include "journal/label.h"
 
 #include "base/checksum.h"
-#include "base/codec.h"
+#include "base/object.h"
 
 #define LABEL_MAGIC 0x736473746f726500ULL /* "sdstore\0" */
 #define LABEL_VERSION 1
@@ -14,7 +14,8 @@ static enum status decode(const uint8_t *block, struct label *label, struct erro
 	struct reader reader = reader_of(block, CHECKSUM_AT);
 	if (bytes_are_zero(block, LABEL_BYTES))
 		return error_set(error, STATUS_MISSING, "it is blank");
-	if (get_u64(&reader) != LABEL_MAGIC)
+	if (get_u64(&reader) != LABEL_MAGIC &&
+	    !bytes_are_zero(block + SECTOR_BYTES, LABEL_BYTES - SECTOR_BYTES))
 		return error_set(error, STATUS_INVALID, "it holds something that is not sdstore's");
 	if (load_be(block + CHECKSUM_AT, 4) != checksum(0, block, CHECKSUM_AT))
 		return error_set(error, STATUS_CORRUPT, "its label is damaged");
@@ -48,7 +49,7 @@ enum status label_read(struct io *io, struct io_file *file, struct label *label,
 	enum status status =
 		io_file_run(file, &read) == 0
 			? decode(block->bytes, label, error)
-			: error_set(error, STATUS_CORRUPT, "its label cannot be read: %s",
+			: error_set(error, STATUS_DISK_FAILED, "its label cannot be read: %s",
 				    strerror(read.error_number));
 	buffer_release(block);
 	return status;

@@ -1,6 +1,5 @@
 /* The label in the first block of a data file, a journal or a device: what it is, and whose.
  *
- * A label fits in one sector, so a power cut leaves it whole or absent.
  * Context: these block.
  */
 #pragma once
@@ -22,7 +21,8 @@ struct label {
 };
 
 /* STATUS_MISSING for zeros or a file too short to have a label, STATUS_INVALID for other contents,
- * STATUS_CORRUPT for a damaged or unreadable label, STATUS_UNSUPPORTED for an unknown version. */
+ * STATUS_CORRUPT for a damaged or torn label, STATUS_DISK_FAILED if it cannot be read,
+ * STATUS_UNSUPPORTED for an unknown version. */
 enum status label_read(struct io *io, struct io_file *file, struct label *label,
 		       struct error *error);
 /* Durably, and with it everything written to the file before. */
