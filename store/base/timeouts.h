@@ -22,6 +22,12 @@
 #define SESSION_SILENCE_MS 5000  /* of a daemon that was asked for one, before a new connection */
 #define CLIENT_RETRY_MS 20       /* the longest pause between attempts while a request waits */
 #define CLIENT_IDLE_RETRY_MS 250 /* and while none does */
+#define GATEWAY_TICK_MS 250      /* how often the plugin looks at its clock and its LUNs */
+#define GATEWAY_FREEZE_MS 3000   /* of lateness; with a deadline on top, still under 15 s (R8) */
+#define GATEWAY_OUTAGE_MS 11000  /* without a session, past any deadline: connections are closed */
+#define LUN_OPEN_WAIT_MS 1000    /* for the daemon's word on a new LUN, with tgtd blocked */
+#define LUN_OPEN_GLANCE_MS 20    /* the same, soon after such a wait was in vain */
+#define LUN_REFRESH_WAIT_MS 1000 /* for the newest size, before the known one is used */
 
 /* cluster/ */
 #define LEASE_MS 2500       /* how long a granter stands by a grant (R7) */

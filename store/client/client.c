@@ -10,6 +10,7 @@ struct client {
 	/* A request is on one of these from its submission to its completion. */
 	struct list waiting; /* in order of submission */
 	struct list sent;
+	struct list refreshing;
 	struct list finished;
 	uint64_t submitted_count;
 	uint32_t sent_count;
@@ -136,8 +137,23 @@ static void send_waiting(struct client *client, uint64_t now_ms)
 	}
 }
 
+/* Only an answer to a question that was asked after the request will do. */
+static void advance_refreshes(struct client *client)
+{
+	struct session *session = &client->session;
+	LIST_FOR_EACH_SAFE (request, &client->refreshing, struct client_request, link) {
+		if (session->state != CLIENT_READY)
+			finish(client, request, STATUS_UNREACHABLE);
+		else if (session->granted_id > request->message_id)
+			finish(client, request, STATUS_OK);
+		else
+			session_refresh(session);
+	}
+}
+
 static void advance(struct client *client)
 {
+	advance_refreshes(client);
 	if (list_is_empty(&client->waiting))
 		return;
 	if (client->session.state == CLIENT_READY) {
@@ -272,18 +288,24 @@ static void watch_deadline(struct client *client, uint64_t due_ms, uint64_t now_
 		       subtract_or_zero(due_ms, now_ms), expire);
 }
 
+/* Returns the earliest deadline of the rest. */
+static uint64_t time_out(struct client *client, struct list *requests, uint64_t now_ms)
+{
+	LIST_FOR_EACH_SAFE (request, requests, struct client_request, link)
+		if (request->due_ms <= now_ms)
+			finish(client, request, STATUS_TIMEOUT);
+	return earliest_due_ms(requests);
+}
+
 static void expire(struct io_timer *timer)
 {
 	struct client *client = CONTAINER_OF(timer, struct client, deadline_timer);
 	uint64_t now_ms = io_now_ms(client->session.io);
 	if (earliest_due_ms(&client->sent) <= now_ms)
 		session_drop(&client->session, "it did not answer a request in time");
-	LIST_FOR_EACH_SAFE (request, &client->waiting, struct client_request, link)
-		if (request->due_ms <= now_ms)
-			finish(client, request, STATUS_TIMEOUT);
-
-	uint64_t due_ms =
-		min_u64(earliest_due_ms(&client->sent), earliest_due_ms(&client->waiting));
+	uint64_t due_ms = earliest_due_ms(&client->sent);
+	due_ms = min_u64(due_ms, time_out(client, &client->waiting, now_ms));
+	due_ms = min_u64(due_ms, time_out(client, &client->refreshing, now_ms));
 	if (due_ms != UINT64_MAX)
 		watch_deadline(client, due_ms, now_ms);
 }
@@ -302,14 +324,26 @@ void client_submit(struct client *client, struct client_request *request, client
 	request->order = ++client->submitted_count;
 	request->due_ms =
 		request->deadline_ms != 0 ? request->deadline_ms : now_ms + CLIENT_DEADLINE_MS;
-	list_append(&client->waiting, &request->link);
-	if (!is_valid(request)) {
+	request->message_id = 0;
+	if (request->kind == REQUEST_REFRESH) {
+		request->message_id = client->session.last_message_id;
+		list_append(&client->refreshing, &request->link);
+	} else if (is_valid(request)) {
+		list_append(&client->waiting, &request->link);
+	} else {
 		finish(client, request, STATUS_INVALID);
 		return;
 	}
 	watch_deadline(client, request->due_ms, now_ms);
 	session_hurry(&client->session);
 	advance(client);
+}
+
+void client_review(struct client *client)
+{
+	LIST_FOR_EACH_SAFE (request, &client->waiting, struct client_request, link)
+		if (request->message_id == 0 && !is_wanted(client, request))
+			finish(client, request, STATUS_STALE);
 }
 
 void client_restart(struct client *client, const char *reason)
@@ -328,6 +362,7 @@ struct client *client_open(struct io *io, const struct client_options *options)
 	client->options = *options;
 	list_init(&client->waiting);
 	list_init(&client->sent);
+	list_init(&client->refreshing);
 	list_init(&client->finished);
 	session_start(&client->session, io, options, &events);
 	return client;

@@ -51,6 +51,10 @@ void client_close(struct client *client);
 /* Drops the connection with whatever is unsent on it, and starts again with a new session. */
 void client_restart(struct client *client, const char *reason);
 
+/* Completes the requests that are no longer wanted and were never sent, without their having to
+ * wait for a session. */
+void client_review(struct client *client);
+
 enum client_state client_state(const struct client *client);
 /* Why the state is not CLIENT_READY, for the operator. */
 const struct error *client_problem(const struct client *client);
@@ -61,7 +65,10 @@ typedef void (*client_done_fn)(struct client_request *request);
 
 /* Starts out zeroed, and may be submitted again once it has completed. */
 struct client_request {
-	enum request_kind kind; /* REQUEST_READ to REQUEST_MAP, within the limits of request.h */
+	/* REQUEST_READ to REQUEST_MAP, within the limits of request.h. Or REQUEST_REFRESH, which
+	 * brings client_volume() up to date, and is STATUS_UNREACHABLE at once without a session.
+	 */
+	enum request_kind kind;
 	uint64_t offset_bytes;
 	uint64_t size_bytes;
 	/* What a WRITE or WRITE_SAME sends, or where a READ's data goes. It needs no buffer and no

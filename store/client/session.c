@@ -104,6 +104,7 @@ static void take_grant(struct session *session, const struct reply *reply)
 	if (reply->kind == REQUEST_OPEN)
 		session->granted_ms = now_ms;
 	session->state = CLIENT_READY;
+	session->granted_id = session->awaited_id;
 	session->id = reply->session;
 	session->volume = reply->volume;
 	session->clock = (struct clock_sample){.owner_ms = reply->clock_ms, .local_ms = now_ms};
@@ -178,6 +179,12 @@ static void ask_for_grant(struct session *session)
 	session->awaited_id = session_send(session, &request);
 	session->asked_ms = io_now_ms(session->io);
 	io_timer_start(session->io, &session->timer, SESSION_SILENCE_MS, timer_fired);
+}
+
+void session_refresh(struct session *session)
+{
+	if (session->awaited_id == 0)
+		ask_for_grant(session);
 }
 
 /* A daemon that pushes back reads the question late, so any byte from it counts as life. */

@@ -42,6 +42,7 @@ struct session {
 	struct clock_sample clock;
 	uint64_t open_count;
 	uint64_t granted_ms;
+	uint64_t granted_id; /* the message that the last grant or refresh answered */
 
 	struct channel *channel;
 	uint64_t last_message_id;
@@ -64,5 +65,7 @@ uint64_t session_send(struct session *session, struct request *request);
 void session_renew(struct session *session, enum status status, const char *reason);
 /* Gives up the connection too, so that no lent memory is touched again. */
 void session_drop(struct session *session, const char *reason);
+/* While ready: asks for a refresh now, unless one is on its way. */
+void session_refresh(struct session *session);
 /* Something has begun to wait. */
 void session_hurry(struct session *session);

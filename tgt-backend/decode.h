@@ -1,0 +1,47 @@
+/* The decoders behind scsi_decode(), one for each command, and what they share.
+ *
+ * A decoder returns SENSE_NONE or the reason for refusing its command. The table in opcodes.c has
+ * already seen to it that the unit is ready, and writable if need be.
+ */
+#pragma once
+
+#include "tgt-backend/scsi.h"
+
+struct decoding {
+	const struct scsi_unit *unit;
+	const struct scsi_command *command;
+	const uint8_t *cdb;
+	struct scsi_plan *plan;
+};
+
+typedef enum sense decode_fn(const struct decoding *decoding);
+
+/* blocks.c */
+decode_fn decode_read, decode_write, decode_verify, decode_write_and_verify, decode_write_same,
+	decode_unmap, decode_range_only, decode_lba_status;
+/* describe.c */
+decode_fn decode_test_unit_ready, decode_inquiry, decode_capacity_10, decode_capacity_16;
+/* mode.c */
+decode_fn decode_mode_sense, decode_mode_select;
+
+/* By the opcode's group. */
+static inline uint32_t cdb_bytes(uint8_t opcode)
+{
+	static const uint8_t sizes[8] = {6, 10, 10, 0, 16, 12, 0, 0};
+	return sizes[opcode >> 5];
+}
+
+/* Answers with as much of `data` as the CDB's allocation length allows. */
+static inline void answer_with(struct scsi_plan *plan, const struct scsi_command *command,
+			       const uint8_t *data, size_t size_bytes, uint64_t allowed_bytes)
+{
+	plan->answer.in_bytes = (uint32_t)min_u64(size_bytes, allowed_bytes);
+	size_t copied_bytes = min_u64(plan->answer.in_bytes, command->in.size_bytes);
+	if (copied_bytes > 0)
+		memcpy(command->in.bytes, data, copied_bytes);
+}
+
+static inline void put_zeros(struct writer *writer, size_t size_bytes)
+{
+	memset(writer_extend(writer, size_bytes), 0, size_bytes);
+}

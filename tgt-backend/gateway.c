@@ -1,0 +1,132 @@
+#include "tgt-backend/gateway.h"
+
+#include "tgt-backend/lun.h"
+#include "tgt-backend/tgt_calls.h"
+
+#include <inttypes.h>
+
+static bool is_sibling(const struct lun *a, const struct lun *b)
+{
+	return a->lu->tgt == b->lu->tgt;
+}
+
+static void close_session(const struct lun *lun, uint64_t session_id)
+{
+	struct iscsi_session *session = session_lookup_by_tsih((uint16_t)session_id);
+	if (session == NULL)
+		return;
+	const struct list_head *head = &session->conn_list;
+	for (struct list_head *link = head->next; link != head; link = link->next) {
+		struct iscsi_connection *connection =
+			CONTAINER_OF(link, struct iscsi_connection, clist);
+		if (connection->state != STATE_CLOSE)
+			conn_close_admin((uint32_t)lun->lu->tgt->tid, session_id, connection->cid);
+	}
+}
+
+/* This marks them, and tgtd closes them in its next turn. They are the whole target's. */
+static void close_connections(const struct lun *lun)
+{
+	const struct list_head *head = &lun->lu->lu_itl_info_list;
+	for (struct list_head *link = head->next; link != head; link = link->next)
+		close_session(
+			lun,
+			CONTAINER_OF(link, struct it_nexus_lu_info, lu_itl_info_siblings)->itn_id);
+}
+
+void gateway_lun_drained(struct lun *lun)
+{
+	struct list *luns = &lun->gateway->luns;
+	LIST_FOR_EACH (other, luns, struct lun, link)
+		if (is_sibling(lun, other) && other->is_fenced && other->queue.count > 0)
+			return;
+	close_connections(lun);
+	LIST_FOR_EACH (other, luns, struct lun, link)
+		if (is_sibling(lun, other))
+			other->is_fenced = false;
+}
+
+bool gateway_check_freeze(struct gateway *gateway, uint64_t now_ms)
+{
+	if (list_is_empty(&gateway->luns) || !stall_is_freeze(gateway->stall, now_ms))
+		return false;
+	io_log(gateway->loop.io, IO_LOG_WARNING,
+	       "tgtd did not run for %" PRIu64 " ms. Closing its iSCSI connections, because hosts "
+	       "may have given up on commands that wait in them",
+	       stall_behind_ms(gateway->stall, now_ms));
+	gateway->stall = (struct stall){.tick_ms = now_ms};
+
+	LIST_FOR_EACH (lun, &gateway->luns, struct lun, link) {
+		lun->is_fenced = true;
+		if (lun->client != NULL)
+			client_restart(lun->client, "tgtd was frozen");
+	}
+	LIST_FOR_EACH (lun, &gateway->luns, struct lun, link)
+		if (lun->is_fenced)
+			gateway_lun_drained(lun);
+	return true;
+}
+
+static bool may_go_on(struct loop *loop)
+{
+	return !gateway_check_freeze(CONTAINER_OF(loop, struct gateway, loop), io_now_ms(loop->io));
+}
+
+/* Another path is of use only if this gateway is what is wrong. */
+static bool target_is_cut_off(const struct lun *lun, uint64_t now_ms)
+{
+	LIST_FOR_EACH (other, &lun->gateway->luns, struct lun, link)
+		if (is_sibling(lun, other) && lun_has_volume(other) &&
+		    !lun_is_cut_off(other, now_ms))
+			return false;
+	return true;
+}
+
+static void watch_lun(struct lun *lun, uint64_t now_ms)
+{
+	/* By now every write that was sent has passed its deadline. */
+	if (lun_is_cut_off(lun, now_ms) && now_ms - lun->shed_ms >= GATEWAY_OUTAGE_MS &&
+	    target_is_cut_off(lun, now_ms)) {
+		lun_log(lun, "closing the target's connections, so that hosts try another path");
+		close_connections(lun);
+		LIST_FOR_EACH (other, &lun->gateway->luns, struct lun, link)
+			if (is_sibling(lun, other))
+				other->shed_ms = now_ms;
+	}
+	lun_tick(lun, now_ms);
+}
+
+static void tick(struct io_timer *timer)
+{
+	struct gateway *gateway = CONTAINER_OF(timer, struct gateway, tick_timer);
+	uint64_t now_ms = io_now_ms(gateway->loop.io);
+	gateway_check_freeze(gateway, now_ms);
+	gateway->stall = stall_ticked(gateway->stall, now_ms);
+	LIST_FOR_EACH (lun, &gateway->luns, struct lun, link)
+		watch_lun(lun, now_ms);
+	io_timer_start(gateway->loop.io, timer, GATEWAY_TICK_MS, tick);
+}
+
+enum status gateway_start(struct gateway *gateway, struct error *error)
+{
+	if (gateway->loop.io != NULL)
+		return STATUS_OK;
+	list_init(&gateway->luns);
+	return loop_start(&gateway->loop, may_go_on, error);
+}
+
+void gateway_add(struct gateway *gateway, struct lun *lun)
+{
+	if (list_is_empty(&gateway->luns)) {
+		gateway->stall = (struct stall){.tick_ms = io_now_ms(gateway->loop.io)};
+		io_timer_start(gateway->loop.io, &gateway->tick_timer, GATEWAY_TICK_MS, tick);
+	}
+	list_append(&gateway->luns, &lun->link);
+}
+
+void gateway_remove(struct gateway *gateway, struct lun *lun)
+{
+	list_remove(&lun->link);
+	if (list_is_empty(&gateway->luns))
+		io_timer_stop(&gateway->tick_timer);
+}

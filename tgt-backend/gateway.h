@@ -1,0 +1,31 @@
+/* All of this tgtd's LUNs, and the watch over them that closes iSCSI connections.
+ *
+ * Promise: no command that may have waited out a freeze of tgtd reaches a volume. Connections are
+ *          closed only once none of their writes can land any more, since hosts then retry at once
+ *          on another path (R8).
+ * Context: tgtd's main thread.
+ */
+#pragma once
+
+#include "tgt-backend/loop.h"
+#include "tgt-backend/stall.h"
+
+struct lun;
+
+/* Starts out zeroed. */
+struct gateway {
+	struct loop loop;
+	struct list luns;
+	struct io_timer tick_timer;
+	struct stall stall;
+	uint64_t impatient_until_ms; /* a wait for a new LUN's volume was in vain not long ago */
+};
+
+/* Does nothing the second time. */
+enum status gateway_start(struct gateway *gateway, struct error *error);
+void gateway_add(struct gateway *gateway, struct lun *lun);
+void gateway_remove(struct gateway *gateway, struct lun *lun);
+/* Before any command is taken. True if tgtd has only now been found to have been frozen. */
+bool gateway_check_freeze(struct gateway *gateway, uint64_t now_ms);
+/* The last command of a LUN that is being fenced has ended. */
+void gateway_lun_drained(struct lun *lun);

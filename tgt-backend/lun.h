@@ -1,0 +1,56 @@
+/* One of tgtd's logical units that stands for a volume.
+ *
+ * Context: tgtd's main thread. tgtd deletes no logical unit while it has commands.
+ */
+#pragma once
+
+#include "client/client.h"
+#include "tgt-backend/command.h"
+#include "tgt-backend/gateway.h"
+
+#define LUN_SOCKET_DEFAULT "/run/sdstore/sdstored.sock"
+
+/* Lives in the bytes that tgtd sets aside after its own struct, zeroed. */
+struct lun {
+	struct gateway *gateway;
+	struct list link;
+	struct scsi_lu *lu;
+	char socket_path[IO_ADDRESS_BYTES];
+	char volume_name[NAME_BYTES];
+	struct client *client; /* NULL while the LUN has no backing store */
+	struct scsi_unit unit;
+	struct command_queue queue;
+
+	uint64_t lost_ms; /* since when it has had no session; 0 while it has one */
+	uint64_t shed_ms; /* when its connections were last closed for that */
+	enum client_state logged_state;
+	bool is_fenced; /* after a freeze, until its connections are closed: no command is taken */
+};
+
+static inline struct lun *lun_of(struct scsi_lu *lu)
+{
+	return (struct lun *)(lu + 1);
+}
+
+static inline struct io *lun_io(const struct lun *lun)
+{
+	return lun->gateway->loop.io;
+}
+
+/* `options` are tgtadm's --bsopts, or NULL. */
+enum status lun_init(struct scsi_lu *lu, struct gateway *gateway, const char *options,
+		     struct error *error);
+void lun_exit(struct lun *lun);
+/* Blocks for up to LUN_OPEN_WAIT_MS. It fails only if the daemon says that the volume is missing or
+ * does not fit; without a word from the daemon, the LUN becomes ready later. */
+enum status lun_open(struct lun *lun, const char *volume_name, struct error *error);
+void lun_close(struct lun *lun);
+
+/* The unit, with what tgtadm may have changed meanwhile. */
+const struct scsi_unit *lun_unit(struct lun *lun, uint64_t now_ms);
+/* Unless it has no backing store, or that is known to be missing. */
+bool lun_has_volume(const struct lun *lun);
+/* It has a volume, and has been without a session for GATEWAY_OUTAGE_MS. */
+bool lun_is_cut_off(const struct lun *lun, uint64_t now_ms);
+void lun_tick(struct lun *lun, uint64_t now_ms);
+void lun_log(const struct lun *lun, const char *text);

@@ -1,0 +1,125 @@
+/* What a SCSI command means for a volume. Nothing here knows tgt.
+ *
+ * Promise: any CDB with any data gives a plan, and no byte outside the command's buffers is
+ * touched. A plan's steps lie within the unit and within the limits of wire/request.h. A command
+ *          that is refused has no step.
+ * Context: pure functions.
+ */
+#pragma once
+
+#include "wire/identity.h"
+#include "wire/request.h"
+
+#define SCSI_CDB_BYTES 16
+/* Below 65536 blocks: hosts that are offered so many may also expect to write them at once. */
+#define SCSI_WRITE_SAME_BYTES_MAX (2 * TRANSFER_BYTES_MAX)
+#define SCSI_UNMAP_RANGES_MAX 64
+
+enum scsi_status {
+	SCSI_GOOD = 0x00,
+	SCSI_CHECK_CONDITION = 0x02,
+	SCSI_BUSY = 0x08,
+	SCSI_RESERVATION_CONFLICT = 0x18,
+	SCSI_TASK_SET_FULL = 0x28,
+};
+
+/* Key, ASC and ASCQ. */
+enum sense {
+	SENSE_NONE = 0,
+	SENSE_BECOMING_READY = 0x020401,
+	SENSE_NEEDS_OPERATOR = 0x020403,
+	SENSE_NO_MEDIUM = 0x023a00,
+	SENSE_UNRECOVERED_READ = 0x031100,
+	SENSE_INTERNAL_FAILURE = 0x044400,
+	SENSE_BAD_TRANSFER_LENGTH = 0x050e03,
+	SENSE_BAD_LIST_LENGTH = 0x051a00,
+	SENSE_BAD_OPCODE = 0x052000,
+	SENSE_OUT_OF_RANGE = 0x052100,
+	SENSE_BAD_CDB = 0x052400,
+	SENSE_BAD_LIST = 0x052600,
+	SENSE_CANNOT_SAVE = 0x053900,
+	SENSE_MODE_CHANGED = 0x062a01,
+	SENSE_CAPACITY_CHANGED = 0x062a09,
+	SENSE_WRITE_PROTECTED = 0x072700,
+	SENSE_NO_SPACE = 0x072707,
+	SENSE_MISCOMPARE = 0x0e1d00,
+};
+
+/* A logical unit, as its commands see it. */
+struct scsi_unit {
+	uint64_t block_count; /* 0 until the volume is known; so are the next two */
+	uint32_t block_bytes;
+	struct lun_identity identity;
+	enum sense not_ready; /* what commands that need the volume get, or SENSE_NONE */
+	bool is_cut_off; /* for long: commands still wait for the volume, but path checks fail */
+
+	const char *vendor;
+	const char *product;
+	const char *revision;
+	uint16_t rotation_rate;
+	bool is_read_only;       /* by the operator */
+	bool is_write_protected; /* by a host, with the SWP bit */
+	bool has_descriptor_sense;
+};
+
+struct scsi_command {
+	const uint8_t *cdb; /* SCSI_CDB_BYTES */
+	bool sends_data;    /* the initiator declared that direction, though `out` may be empty */
+	struct slice out;   /* what it sent */
+	struct slice in;    /* room for what it expects */
+};
+
+struct scsi_answer {
+	enum scsi_status status;
+	enum sense sense;
+	bool has_information;
+	uint32_t information;
+	/* What the CDB called for. Its difference from the buffer's size is the residual. */
+	uint32_t in_bytes;
+	uint32_t out_bytes;
+};
+
+/* One request to the volume. */
+struct scsi_step {
+	enum request_kind kind;
+	uint64_t offset_bytes;
+	uint64_t size_bytes; /* may be 0: there is nothing to do */
+	struct slice data;   /* empty for a READ that needs memory of its own */
+};
+
+struct scsi_plan {
+	struct scsi_answer answer; /* final if there is no step, or all of them succeed */
+	bool is_for_tgt;           /* tgt's own code answers */
+	bool rests_on_size;        /* a resize that is not known yet would change the answer */
+	bool flips_write_protection;
+
+	uint32_t step_count;
+	/* private */
+	struct scsi_step steps[2];
+	uint32_t block_bytes;
+	bool has_unmap_list;
+	uint32_t compared_bytes; /* of the command's data, repeated over what is read */
+};
+
+/* Which reservations of another host keep a command out. */
+enum scsi_access {
+	ACCESS_FREE,   /* none, or tgt's code decides */
+	ACCESS_STATUS, /* RESERVE(6) */
+	ACCESS_READ,   /* and persistent ones for exclusive access */
+	ACCESS_WRITE,  /* all */
+};
+
+enum scsi_access scsi_access(uint8_t opcode, uint8_t service_action);
+
+/* An answer that needs no step has its data in command->in on return. */
+void scsi_decode(const struct scsi_unit *unit, const struct scsi_command *command,
+		 struct scsi_plan *plan);
+struct scsi_step scsi_plan_step(const struct scsi_plan *plan, const struct scsi_command *command,
+				uint32_t index);
+
+/* These take what a step has brought into the plan's answer and command->in: the data of a READ
+ * that had none of its own, a map, or a failure. */
+void scsi_take_data(struct scsi_plan *plan, const struct scsi_command *command, struct slice data);
+void scsi_take_map(struct scsi_plan *plan, const struct scsi_command *command,
+		   const struct volume_map *map);
+void scsi_take_failure(struct scsi_plan *plan, enum status status);

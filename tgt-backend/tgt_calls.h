@@ -1,0 +1,36 @@
+/* What the plugin calls in tgtd. Include tgt.h first.
+ *
+ * The references are weak, so that the plugin loads into any program and can say what is missing.
+ */
+#pragma once
+
+/* X(result, name, parameters) */
+#define TGT_CALLS(X)                                                                               \
+	X(int, register_backingstore_template, (struct backingstore_template *))                   \
+	X(struct backingstore_template *, get_backingstore_template, (const char *))               \
+	X(int, get_driver_index, (char *))                                                         \
+	X(void, log_error, (const char *, ...))                                                    \
+	X(int, tgt_event_add, (int, int, void (*)(int, int, void *), void *))                      \
+	X(int, tgt_event_modify, (int, int))                                                       \
+	X(void, tgt_event_del, (int))                                                              \
+	X(void, tgt_init_sched_event,                                                              \
+	  (struct event_data *, void (*)(struct event_data *), void *))                            \
+	X(void, tgt_add_sched_event, (struct event_data *))                                        \
+	X(int, target_cmd_perform, (int, struct scsi_cmd *))                                       \
+	X(int, target_cmd_perform_passthrough, (int, struct scsi_cmd *))                           \
+	X(void, target_cmd_io_done, (struct scsi_cmd *, int))                                      \
+	X(int, spc_inquiry, (int, struct scsi_cmd *))                                              \
+	X(int, spc_request_sense, (int, struct scsi_cmd *))                                        \
+	X(void, sense_data_build, (struct scsi_cmd *, uint8_t, uint16_t))                          \
+	X(void, sense_data_build_with_info, (struct scsi_cmd *, uint8_t, uint16_t, uint64_t))      \
+	X(int, ua_sense_del, (struct scsi_cmd *, int))                                             \
+	X(void, ua_sense_add_other_it_nexus, (uint64_t, struct scsi_lu *, uint16_t))               \
+	X(int, device_reserved, (struct scsi_cmd *))                                               \
+	X(void, iscsi_free_cmd_task, (struct iscsi_task *))                                        \
+	X(struct iscsi_session *, session_lookup_by_tsih, (uint16_t))                              \
+	X(struct iscsi_connection *, conn_find, (struct iscsi_session *, uint32_t))                \
+	X(unsigned, conn_close_admin, (uint32_t, uint64_t, uint32_t))
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
+#define TGT_DECLARE(result, name, parameters) __attribute__((weak)) result name parameters;
+TGT_CALLS(TGT_DECLARE)
