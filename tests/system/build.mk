@@ -8,4 +8,7 @@ $(HARNESS): $(call objects,$(filter-out tests/system/test_%,$(wildcard tests/sys
 
 $(BUILD)/system/test_%: $(BUILD)/obj/tests/system/test_%.o $(HARNESS)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $< $(HARNESS_LINK)
+	$(LINK) -o $@ $(filter %.o $(CORE_LIB),$^) $(HARNESS_LINK)
+
+$(BUILD)/system/test_socket: $(CORE_LIB)
+$(BUILD)/system/test_volumes: | $(BUILD)/sdload

@@ -13,6 +13,7 @@
 #define AWAITED_WRITES 100
 #define RETRY_MS 10
 #define RECONNECT_MS 50
+#define CLUSTER_REST_MS 10 /* between commands, so that several rigs can share a small machine */
 
 enum path_state {
 	PATH_CLOSED,
@@ -56,6 +57,7 @@ struct checker {
 	int lun;
 	bool is_held;
 	bool is_ending;
+	uint64_t rest_ms;
 	uint64_t random;
 	struct model model;
 	size_t path_count;
@@ -136,7 +138,8 @@ static void command_answered(struct iscsi_context *iscsi, int status, void *data
 			command->state = COMMAND_LOOKING;
 		command->failure_count++;
 	} else {
-		ck_abort_msg("command %02x at sector %" PRIu64 " through %s: answer %06x, residual %zu",
+		ck_abort_msg("command %02x at sector %" PRIu64
+			     " through %s: answer %06x, residual %zu",
 			     task->cdb[0], command->extent.first_sector, path->host->name, answer,
 			     task->residual);
 	}
@@ -163,7 +166,8 @@ static void command_send(struct command *command, struct path *path)
 	command->sent_on = path;
 	command->sent_ms = now_ms();
 	if (iscsi_scsi_command_async(path->iscsi, command->checker->lun, task, command_answered,
-				     command->state == COMMAND_CHANGING ? &out : NULL, command) != 0)
+				     command->state == COMMAND_CHANGING ? &out : NULL,
+				     command) != 0)
 		ck_abort_msg("cannot send: %s", iscsi_get_error(path->iscsi));
 }
 
@@ -175,7 +179,8 @@ static void command_step(struct command *command, uint64_t time_ms)
 			command->sent_on->state = PATH_BROKEN;
 		return;
 	}
-	if (command->state == COMMAND_IDLE && !checker->is_held && command->home->state == PATH_UP)
+	if (command->state == COMMAND_IDLE && !checker->is_held &&
+	    command->home->state == PATH_UP && time_ms >= command->sent_ms + checker->rest_ms)
 		command_begin(command);
 	if (command->state == COMMAND_IDLE ||
 	    (command->failure_count > 0 && time_ms < command->sent_ms + RETRY_MS))
@@ -213,7 +218,8 @@ static void path_step(struct path *path, uint64_t time_ms)
 		path->iscsi = initiator_context();
 		path->state = PATH_CONNECTING;
 		path->changed_ms = time_ms;
-		if (iscsi_connect_async(path->iscsi, path->host->portal, path_logging_in, path) != 0)
+		if (iscsi_connect_async(path->iscsi, path->host->portal, path_logging_in, path) !=
+		    0)
 			path->state = PATH_BROKEN;
 	}
 }
@@ -289,6 +295,7 @@ struct checker *checker_start(struct host *const *hosts, size_t host_count, int 
 	struct checker *checker = allocate(sizeof(*checker));
 	pthread_mutex_init(&checker->mutex, NULL);
 	checker->lun = lun;
+	checker->rest_ms = host_count > 1 && !is_long_run() ? CLUSTER_REST_MS : 0;
 	checker->random = test_seed();
 	checker->model = model_new(size_bytes);
 	checker->path_count = host_count;

@@ -26,5 +26,6 @@ void checker_hold(struct checker *checker);
 void checker_resume(struct checker *checker);
 /* Holds, lets the commands under way end, and compares everything through this host. */
 void checker_verify(struct checker *checker, const struct host *host);
-/* The longest that a command first sent to this host took, retries included, since the last call. */
+/* The longest that a command first sent to this host took, retries included, since the last call.
+ */
 uint64_t checker_take_stall_ms(struct checker *checker, const struct host *host);

@@ -35,7 +35,8 @@ static bool sector_is(uint64_t sector, uint32_t generation, const uint8_t *bytes
 void model_generate(struct extent extent, uint32_t generation, uint8_t *bytes)
 {
 	for (uint64_t i = 0; i < extent.sector_count; i++)
-		generate_sector(extent.first_sector + i, generation, bytes + i * MODEL_SECTOR_BYTES);
+		generate_sector(extent.first_sector + i, generation,
+				bytes + i * MODEL_SECTOR_BYTES);
 }
 
 void model_acknowledge(struct model *model, struct extent extent, uint32_t generation)

@@ -23,8 +23,8 @@ const char *system_add_tests(void);
 
 enum test_needs {
 	NEEDS_NOTHING = 0,
-	NEEDS_ROOT = 1,     /* reported as skipped for other users */
-	NEEDS_LONG_RUN = 2, /* part of the suite only with LONG=1 */
+	NEEDS_ROOT = 1,      /* reported as skipped for other users */
+	NEEDS_LONG_RUN = 2,  /* part of the suite only with LONG=1 */
 	NEEDS_OPTIMISED = 4, /* not part of the sanitized suite: it measures memory, say */
 };
 

@@ -49,7 +49,8 @@ END_TEST
 static void kill_with_layout(const char *journal_path, const char *more)
 {
 	struct host *host = host_new("a");
-	host_set_disks(host, "{'path': '%s', 'size': '64M', 'journal': {'path': '%s', 'size': '8M'}%s}",
+	host_set_disks(host,
+		       "{'path': '%s', 'size': '64M', 'journal': {'path': '%s', 'size': '8M'}%s}",
 		       host->disk_path, journal_path, more);
 	kill_in_rounds(host, 2);
 }
@@ -79,7 +80,9 @@ START_TEST(the_journal_and_the_data_may_be_on_devices)
 	const char *journal = loop_device_new("ssd", 8 * MIB);
 	const char *data = loop_device_new("platter", 64 * MIB);
 	kill_with_layout(journal, textf(", 'device': '%s'%s", data, io_mode(_i)));
-	ck_assert_str_eq(RUN_OK("find", test_path("a/disk"), "-name", "journal", "-o", "-name", "data").out, "");
+	ck_assert_str_eq(
+		RUN_OK("find", test_path("a/disk"), "-name", "journal", "-o", "-name", "data").out,
+		"");
 }
 END_TEST
 

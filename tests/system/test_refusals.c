@@ -16,7 +16,8 @@ static const char *data_of(const struct host *host)
 
 static void configure(struct host *host, const char *journal_path, const char *more)
 {
-	host_set_disks(host, "{'path': '%s', 'size': '64M', 'journal': {'path': '%s', 'size': '8M'}%s}",
+	host_set_disks(host,
+		       "{'path': '%s', 'size': '64M', 'journal': {'path': '%s', 'size': '8M'}%s}",
 		       host->disk_path, journal_path, more);
 }
 

@@ -1,5 +1,5 @@
 /* `make run`, as a newcomer uses it. */
-#include "tests/system/host.h"
+#include "tests/system/make.h"
 #include "tests/system/storage.h"
 
 #include <signal.h>
@@ -14,18 +14,6 @@ struct served {
 	const char *output;
 };
 
-/* Ends make, and with it the daemons, also when the test is killed. */
-static const char *const *make_run(const char *folder)
-{
-#ifdef __SANITIZE_ADDRESS__
-	const char *sanitize = "SANITIZE=1";
-#else
-	const char *sanitize = "SANITIZE=0";
-#endif
-	return words_join(WORDS("setpriv", "--pdeathsig", "TERM", "env", "MAKEFLAGS=", "PORT=0"),
-			  WORDS(textf("RUN_DIR=%s", test_path(folder)), "make", sanitize, "run"));
-}
-
 static const char *word_after(const char *text, const char *marker)
 {
 	ASSERT_CONTAINS(text, marker);
@@ -35,12 +23,8 @@ static const char *word_after(const char *text, const char *marker)
 
 static struct served serve(const char *folder)
 {
-	const char *log_path = test_path("make.log");
-	file_write_text(log_path, "");
-	struct served served = {.make_pid = process_start(make_run(folder), NULL, log_path)};
-	int status = 0;
-	WAIT_UNTIL(strstr(served.output = file_read(log_path, NULL), "Ctrl-C") != NULL ||
-		   process_try_wait(served.make_pid, &status));
+	struct served served = {0};
+	served.output = make_start("run", test_path(folder), &served.make_pid);
 	served.url = word_after(served.output, "qemu-img info ");
 	served.daemon_pid = (pid_t)strtol(word_after(served.output, "is process "), NULL, 10);
 	served.tgtd_pid = (pid_t)strtol(word_after(served.output, ", tgtd "), NULL, 10);
@@ -50,8 +34,7 @@ static struct served serve(const char *folder)
 
 static void stop(struct served served)
 {
-	kill(served.make_pid, SIGTERM);
-	process_wait(served.make_pid);
+	make_stop(served.make_pid);
 	WAIT_UNTIL(kill(served.daemon_pid, 0) != 0 && kill(served.tgtd_pid, 0) != 0);
 }
 
@@ -80,7 +63,8 @@ START_TEST(the_data_is_there_next_time_wherever_the_folder_is)
 	ASSERT_CONTAINS(served.output, "iscsiadm -m discovery");
 	ASSERT_CONTAINS(RUN_OK("qemu-img", "info", served.url).out, "1 GiB");
 	RUN_OK("qemu-io", "-f", "raw", "-c", "write -P 0x5a 1023M 1M", served.url);
-	ASSERT_CONTAINS(run_words(make_run(folder), NULL).err, "already being served");
+	ASSERT_CONTAINS(run_words(make_command("run", test_path(folder)), NULL).err,
+			"already being served");
 	stop(served);
 
 	served = serve(folder);

@@ -94,9 +94,9 @@ START_TEST(another_user_is_told_that_it_has_no_permission)
 {
 	struct host *host = host_with_data();
 	RUN_OK("install", build_path("sdadmin"), test_path("sdadmin"));
-	struct outcome outcome =
-		RUN("setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups",
-		    test_path("sdadmin"), "--socket", host->socket_path, "volume", "create", "w", "1M");
+	struct outcome outcome = RUN("setpriv", "--reuid", NOBODY, "--regid", NOBODY,
+				     "--clear-groups", test_path("sdadmin"), "--socket",
+				     host->socket_path, "volume", "create", "w", "1M");
 	ck_assert_int_ne(outcome.status, 0);
 	ASSERT_CONTAINS(outcome.err, "ermission");
 	expect_unharmed(host);
@@ -118,8 +118,8 @@ END_TEST
 START_TEST(a_damaged_or_cut_request_is_not_carried_out)
 {
 	struct host *host = host_with_data();
-	struct slice whole =
-		admin_request("{\"command\": \"volume create\", \"name\": \"w\", \"size\": 1048576}");
+	struct slice whole = admin_request(
+		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 1048576}");
 	for (size_t i = 0; i < whole.size_bytes; i++) {
 		struct slice cut = {.bytes = whole.bytes, .size_bytes = i};
 		ck_assert_int_eq(exchange(host, cut, true), HUNG_UP);
@@ -169,7 +169,8 @@ START_TEST(a_wrong_admin_request_is_refused)
 		"{\"command\": \"volume create\", \"name\": \"../w\", \"size\": 1048576}",
 		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 1e30}",
 		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 9223372036854775807}",
-		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 4096, \"copies\": 4294967297}",
+		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 4096, \"copies\": "
+		"4294967297}",
 	};
 	struct host *host = host_with_data();
 	for (size_t i = 0; i < ARRAY_COUNT(requests); i++) {

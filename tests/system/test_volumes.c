@@ -9,7 +9,8 @@ static uint64_t node_number(const struct host *host, const char *key)
 }
 
 /* Returns how much fitted. */
-static uint64_t write_until_full(struct initiator *initiator, const uint8_t *data, size_t data_bytes)
+static uint64_t write_until_full(struct initiator *initiator, const uint8_t *data,
+				 size_t data_bytes)
 {
 	uint64_t offset = 0;
 	for (size_t step_bytes = MIB; step_bytes >= 4096; step_bytes /= 16) {
@@ -62,7 +63,8 @@ START_TEST(deleting_a_volume_gives_its_space_back)
 {
 	struct host *host = host_serving("v", "64M");
 	initiator_write(initiator_login(host, 1), 0, random_bytes(1, 24 * MIB), 24 * MIB);
-	ck_assert_uint_eq(member_number(SDADMIN_JSON(host, "volume", "info", "v"), "used"), 24 * MIB);
+	ck_assert_uint_eq(member_number(SDADMIN_JSON(host, "volume", "info", "v"), "used"),
+			  24 * MIB);
 	tgtd_kill(host);
 	WAIT_UNTIL(SDADMIN(host, "volume", "delete", "v", "--yes").status == 0);
 	WAIT_UNTIL(node_number(host, "used") == 0);
@@ -84,8 +86,10 @@ START_TEST(s5_odd_sizes_across_an_object_boundary)
 			size_t offset = boundary - (sector_counts[i] / 2 | 1) * 512;
 			const uint8_t *data = random_bytes(test_seed() + offset, size_bytes);
 			uint8_t *found = allocate(size_bytes);
-			ck_assert_uint_eq(initiator_try_write(initiator, offset, data, size_bytes), 0);
-			ck_assert_uint_eq(initiator_try_read(initiator, offset, found, size_bytes), 0);
+			ck_assert_uint_eq(initiator_try_write(initiator, offset, data, size_bytes),
+					  0);
+			ck_assert_uint_eq(initiator_try_read(initiator, offset, found, size_bytes),
+					  0);
 			ck_assert_int_eq(memcmp(found, data, size_bytes), 0);
 			memcpy(model + offset, data, size_bytes);
 			initiator_expect(initiator, 0, model, 16 * MIB);
