@@ -48,6 +48,16 @@
 #define REBUILD_AFTER_MS 600000 /* an absent node keeps its place for this long */
 
 /* replicate/ */
+#define REPLICATE_TICK_MS 100    /* calls are aged, and failed disks probed, this often */
+#define REPLICATE_RETRY_MS 10    /* before a request that could not go on looks again */
+#define COPY_SLOW_MS 2000        /* for an answer from a copy that its group can do without */
+#define COPY_GIVE_UP_MS 20000    /* for an answer from any copy */
+#define GROUP_WAITED_MS 1000     /* a group counts as holding up I/O for this long after it did */
+#define CATCHUP_HINDERED_MS 2000 /* before catch-up that met a full disk or damage tries again */
+#define FOREGROUND_BUSY_MS 200   /* background work yields for this long after a request */
+#define BACKGROUND_REST_MAX_MS 2000 /* between two steps of it */
+#define COLLECT_DELAY_MS 100  /* from a change of the catalog to the search for surplus objects */
+#define COLLECT_IDLE_MS 30000 /* between two searches otherwise */
 
 /* volume/ and node/ */
 #define VOLUME_DEADLINE_MS 30000 /* the furthest off that a client may set its not_after (P4) */

@@ -42,7 +42,7 @@ struct block_device *replicate_own(struct replicate *replicate, uint64_t family_
  * draining. A family whose term has passed fails its requests by itself, but is kept until this. */
 void replicate_release(struct block_device *device);
 
-/* Facts for `status` and `volume info`. health.h has those that any node can tell. */
+/* Facts for `status` and `volume info`. */
 
 /* What one copy of a layer takes. Groups with no copy on this node count as last heard, so the
  * figure is low for a moment after a takeover. */

@@ -1,0 +1,57 @@
+/* What an owner knows of a family, for `status` and `volume info`. */
+#include "replicate/family.h"
+
+static const struct family *family_of(const struct block_device *device)
+{
+	return CONTAINER_OF(device, const struct family, device);
+}
+
+static uint64_t used_bytes(const struct group *group, uint64_t layer_id)
+{
+	const struct family *family = group->family;
+	const struct route *reader = group_reader(group, 0);
+	const struct copy_disk *disk = reader != NULL && reader->local
+					       ? copies_find(family->owner->copies, reader->uuid)
+					       : NULL;
+	if (disk != NULL)
+		return engine_usage(disk->engine, layer_id, group->number).block_count *
+		       BLOCK_BYTES;
+
+	const struct layer *layer =
+		TABLE_FIND(&family->layers, TABLE_KEY(0, layer_id), struct layer, entry);
+	return layer == NULL ? 0 : layer->used_blocks[group->number] * BLOCK_BYTES;
+}
+
+uint64_t replicate_used_bytes(const struct block_device *device, uint64_t layer)
+{
+	uint64_t total_bytes = 0;
+	for (uint32_t number = 0; number < GROUP_COUNT; number++)
+		total_bytes += used_bytes(&family_of(device)->groups[number], layer);
+	return total_bytes;
+}
+
+static void count_group(const struct group *group, struct repair_report *report)
+{
+	const struct family *family = group->family;
+	uint32_t missing_count = group_missing_count(group);
+
+	report->pending_groups += missing_count > 0 || group->current.count > family->copies;
+	if (missing_count == 0)
+		return;
+	report->damaged_groups += group->hindrance == HINDRANCE_DAMAGE;
+	if (group->hindrance == HINDRANCE_SPACE) {
+		report->no_space_groups++;
+		report->no_space_disk = route_of(family->owner, group->hindered_disk)->uuid;
+	}
+	for (uint64_t layer = family_layer_after(family, 0); layer != 0;
+	     layer = family_layer_after(family, layer))
+		report->left_bytes += missing_count * used_bytes(group, layer);
+}
+
+struct repair_report replicate_report(const struct block_device *device)
+{
+	struct repair_report report = {0};
+	for (uint32_t number = 0; number < GROUP_COUNT; number++)
+		count_group(&family_of(device)->groups[number], &report);
+	return report;
+}
