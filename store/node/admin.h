@@ -36,7 +36,7 @@
  * DONE    {"message": sentences for the operator}
  *
  * VOLUME  {"name", "size", "used", "block_size", "copies", "min_copies", "cache",
- *          "owner": a node's name, or null, "dirty": false, "uuid",
+ *          "owner": a node's name, "dirty": false, "uuid",
  *          "wwn": "naa." and 32 hexadecimal digits,
  *          "health": as in STATUS, "current_copies": the fewest that any part of it has on nodes
  *          that are up, "sessions": clients that have it open}
@@ -54,8 +54,9 @@
  *          "node": the name of the one that answers, "cluster": its name, or null for a lone node,
  *          "version", "quorum": a boolean, "nodes": [NODE], "volumes": a count,
  *          "capacity", "used", "free": sums over all disks,
- *          "repair": {"active": a boolean, "copies_left": copies of groups still to be caught up,
- *                     "bytes_moved": by catch-up, since each node that is up was started}}
+ *          "repair": {"active": a boolean, "copies_left": groups that are still to be caught up or
+ * moved, "bytes_left": an upper estimate of what that takes, "bytes_moved": by catch-up, since each
+ * node that is up was started}}
  */
 #pragma once
 

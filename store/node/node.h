@@ -18,8 +18,11 @@ struct node;
 
 struct node_options {
 	const struct config *config; /* checked; outlives the node */
-	/* NULL without a `cluster` section. Otherwise the caller's, and it outlives the node. */
+	/* NULL without a `cluster` section. The node closes it, even if opening fails. */
 	struct membership *membership;
+	/* Optional: the operator's word that the data of the disk at this path is gone for good
+	 * (P3). */
+	const char *given_up_path;
 	/* Optional. Called once: when a lone node can serve its volumes, and in a cluster as soon
 	 * as the node answers on its socket, since quorum may be a long time coming. */
 	void (*ready)(void *context);
@@ -33,11 +36,11 @@ enum status node_open(struct io *io, const struct node_options *options, struct 
 typedef void (*node_stopped_fn)(void *context);
 
 /* Hands its volumes over, lets requests end, writes checkpoints, and frees everything that it took
- * from the heap. It waits for other nodes no longer than NODE_STOP_MS. Call it once. */
+ * from the heap. It waits for a handover no longer than NODE_STOP_MS. Call it once. */
 void node_stop(struct node *node, node_stopped_fn stopped, void *context);
 
 /* For a node that is not running: gives the disk at `disk_path` an empty journal, on the operator's
- * word (P3). `outcome` gets the cause of a failure, or else what was given up. In a cluster the
- * disk's copies stop being current. */
+ * word (P3). `outcome` gets the cause of a failure, or else what was given up. In a cluster it
+ * is refused while the disk is current beside a working one, which may have more. */
 enum status node_reset_journal(struct io *io, const struct config *config, const char *disk_path,
 			       struct error *outcome);

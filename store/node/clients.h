@@ -1,0 +1,50 @@
+/* The unix socket: the plugin's and sdadmin's connections, and a job for each request.
+ *
+ * Promise: at most CLIENTS_MAX connections, whose requests hold bounded memory (budget.h). A
+ *          connection that ends, or stalls, takes its session with it.
+ * Context: the event loop only.
+ */
+#pragma once
+
+#include "node/state.h"
+
+#define CLIENTS_MAX (VOLUMES_MAX + 256) /* the plugin has one for each LUN */
+
+struct connection {
+	struct node *node;
+	struct account account;
+	uint64_t volume_id;         /* the catalog's, of its last request that was forwarded */
+	struct uuid session_volume; /* zero without a session */
+	struct session_id session;
+};
+
+/* A request being served. It came over a connection, or from a peer, or from this node itself. */
+struct job {
+	struct node *node;
+	struct connection *connection;
+	struct peer_request *peer_request;
+	uint64_t message_id;
+	uint64_t charged_bytes;
+	struct volume_request work;
+
+	/* While another node has it. */
+	struct list link;
+	struct peer_call call;
+	uint32_t owner_member;
+	uint64_t family;
+};
+
+/* Connections wait, unanswered, until clients_admit(). */
+enum status clients_listen(struct node *node, uint64_t budget_bytes, struct error *error);
+void clients_admit(struct node *node);
+void clients_tick(struct node *node);
+/* Their jobs go on, and are answered to nobody. */
+void clients_close(struct node *node);
+
+/* The server of SERVICE_CLIENT, for what other gateways forward. */
+void clients_serve_peer(void *context, struct peer_request *request, struct message *message);
+
+/* Each of these ends the job and frees it. */
+void job_send(struct job *job, struct message *reply);
+void job_reply(struct job *job, const struct reply *reply);
+void job_refuse(struct job *job, enum status status, const char *reason);

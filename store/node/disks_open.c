@@ -1,0 +1,284 @@
+/* Finding out what each disk is, and saying what to do about one that cannot be used. */
+#include "node/disks.h"
+
+#include <stdio.h>
+
+struct engine_options disk_engine_options(const struct config *config,
+					  const struct config_disk *disk)
+{
+	return (struct engine_options){
+		.path = disk->path,
+		.device = config_path_or_null(disk->device),
+		.size_bytes = disk->size_bytes,
+		.journal_path = config_path_or_null(disk->journal_path),
+		.journal_bytes = disk->journal_bytes,
+		.page_io = disk->page_io,
+		.memory_bytes = config->memory_bytes / 2 / config->disk_count,
+	};
+}
+
+static void note_highest_layer(void *context, const struct engine_usage *usage)
+{
+	uint64_t *highest = context;
+	*highest = max_u64(*highest, usage->layer);
+}
+
+static bool is_ahead_of_catalog(const struct disk *disk)
+{
+	uint64_t highest = 0;
+	engine_each_usage(disk->engine, note_highest_layer, &highest);
+	return highest > 0 && highest >= cluster_catalog(disk->disks->cluster)->next_id;
+}
+
+static const struct disk *holder_of(const struct disks *disks, struct uuid id)
+{
+	for (uint32_t i = 0; i < disks->config->disk_count; i++) {
+		const struct disk *disk = &disks->each[i];
+		if (disk->engine != NULL && uuid_equal(engine_identity(disk->engine).disk, id))
+			return disk;
+	}
+	return NULL;
+}
+
+static bool is_foreign(struct disk *disk, struct engine_identity found)
+{
+	const struct config *config = disk->disks->config;
+	struct cluster_identity self = cluster_identity(disk->disks->cluster);
+	const struct disk *twin = holder_of(disk->disks, found.disk);
+	if (uuid_is_zero(self.node))
+		error_format(&disk->problem, STATUS_CONFLICT,
+			     "disk %s holds data of node %s, but state_dir %s has no record of it",
+			     disk->config->path, uuid_text(found.node).text, config->state_dir);
+	else if (!uuid_equal(found.node, self.node) || !uuid_equal(found.cluster, self.cluster))
+		error_format(&disk->problem, STATUS_CONFLICT,
+			     "disk %s belongs to another node (%s) than that of state_dir %s (%s)",
+			     disk->config->path, uuid_text(found.node).text, config->state_dir,
+			     uuid_text(self.node).text);
+	else if (twin != NULL)
+		error_format(&disk->problem, STATUS_CONFLICT, "disk %s is a copy of disk %s",
+			     disk->config->path, twin->config->path);
+	else
+		return false;
+	return true;
+}
+
+static enum disk_finding inspect(struct disk *disk)
+{
+	struct io *io = disk->disks->io;
+	struct engine_options options = disk_engine_options(disk->disks->config, disk->config);
+	struct engine_identity found;
+	enum status status = engine_examine(io, &options, &found, &disk->problem);
+	if (status == STATUS_MISSING)
+		return FOUND_BLANK;
+	if (status == STATUS_OK && is_foreign(disk, found))
+		return FOUND_FOREIGN;
+	struct engine *engine = NULL;
+	if (status == STATUS_OK)
+		status = engine_open(io, &options, &engine, &disk->problem);
+	if (status != STATUS_OK)
+		return status == STATUS_BUSY ? FOUND_BUSY : FOUND_DAMAGED;
+	disk->engine = engine;
+	return is_ahead_of_catalog(disk) ? FOUND_AHEAD : FOUND_OURS;
+}
+
+void disk_inspect(struct disk *disk)
+{
+	disk->finding = inspect(disk);
+}
+
+const struct catalog_disk *disk_known(const struct disk *disk)
+{
+	const struct cluster *cluster = disk->disks->cluster;
+	const struct catalog_disk *known = catalog_disk_at(
+		cluster_catalog(cluster), cluster_identity(cluster).member, disk->config->path);
+	return known != NULL && holder_of(disk->disks, known->uuid) == NULL ? known : NULL;
+}
+
+static bool is_found_in(const struct disks *disks, const struct disk_set *set)
+{
+	const struct catalog *catalog = cluster_catalog(disks->cluster);
+	for (uint32_t i = 0; i < set->count; i++)
+		if (holder_of(disks, catalog_disk(catalog, set->disks[i])->uuid) != NULL)
+			return true;
+	return false;
+}
+
+static bool has_only_copies(const struct disks *disks, const struct catalog_disk *known)
+{
+	const struct catalog *catalog = cluster_catalog(disks->cluster);
+	for (uint32_t i = 0; known != NULL && i < catalog->family_count; i++) {
+		for (uint32_t group = 0; group < GROUP_COUNT; group++) {
+			const struct disk_set *set = &catalog->families[i]->current[group];
+			if (disk_set_has(set, known->id) && !is_found_in(disks, set))
+				return true;
+		}
+	}
+	return false;
+}
+
+static void describe_cause(struct disk *disk, const struct catalog_disk *known)
+{
+	const struct config *config = disk->disks->config;
+	struct error *problem = &disk->problem;
+	if (disk->finding == FOUND_BLANK && known != NULL)
+		error_format(problem, STATUS_MISSING,
+			     "disk %s is empty, but node %s stored data there (disk %s)",
+			     disk->config->path, config->name, uuid_text(known->uuid).text);
+	else if (disk->finding == FOUND_BLANK)
+		error_format(problem, STATUS_MISSING, "disk %s is not formatted yet",
+			     disk->config->path);
+	else if (disk->finding == FOUND_AHEAD)
+		error_format(
+			problem, STATUS_CONFLICT,
+			"disk %s holds a volume that is newer than the catalog in state_dir %s",
+			disk->config->path, config->state_dir);
+	else if (strstr(problem->message, disk->config->path) == NULL)
+		error_prefix(problem, "disk %s", disk->config->path);
+}
+
+static void describe_remedy(const struct disk *disk, bool is_known, char *text, size_t capacity)
+{
+	const char *name = disk->disks->config->name;
+	bool is_blank = disk->finding == FOUND_BLANK;
+	if (disk->action == ACTION_FORMAT)
+		snprintf(text, capacity, "It will be once the node is a member and has quorum.");
+	else if (disk->finding == FOUND_BUSY)
+		snprintf(text, capacity, "Stop the daemon that has it, or correct node.json.");
+	else if (disk->finding == FOUND_AHEAD)
+		snprintf(text, capacity, "Bring back the state_dir that it was last used with.");
+	else if (disk->finding == FOUND_FOREIGN || !is_known)
+		snprintf(text, capacity,
+			 "Check that the right disk and state_dir are mounted, and start again. If "
+			 "its "
+			 "data is not wanted, empty it first.");
+	else if (disk->action == ACTION_REFUSE)
+		snprintf(text, capacity,
+			 "%s and start again. If %s gone for good, start once with "
+			 "%s--give-up-disk %s.",
+			 is_blank ? "Mount it" : "Mend it", is_blank ? "it is" : "its data is",
+			 is_blank ? "" : "the disk emptied and ", disk->config->path);
+	else
+		snprintf(text, capacity,
+			 "%s and restart the node. If its data is gone for good, %srun `sdadmin "
+			 "node "
+			 "add %s` to format it.",
+			 is_blank ? "Mount it" : "Mend it", is_blank ? "" : "empty it and ", name);
+}
+
+void disk_decide(struct disk *disk, bool is_given_up)
+{
+	const struct catalog_disk *known = disk_known(disk);
+	disk->action = startup_decide((struct disk_case){
+		.finding = disk->finding,
+		.is_alone = !disk->disks->config->has_cluster,
+		.is_known = known != NULL,
+		.has_only_copies = has_only_copies(disk->disks, known),
+		.is_given_up = is_given_up,
+	});
+	if (disk->action == ACTION_USE)
+		return;
+	char remedy[ERROR_MESSAGE_BYTES];
+	describe_cause(disk, known);
+	describe_remedy(disk, known != NULL, remedy, sizeof(remedy));
+	struct error *problem = &disk->problem;
+	size_t length = strlen(problem->message);
+	error_format(problem, problem->status, "%s%s %s%s", problem->message,
+		     length > 0 && problem->message[length - 1] == '.' ? "" : ".",
+		     disk->action == ACTION_REFUSE ? "Nothing was changed. " : "", remedy);
+}
+
+static bool is_path(const char *path, const char *optional)
+{
+	return optional != NULL && strcmp(path, optional) == 0;
+}
+
+/* Whether a disk of the configuration, and so disk_decide(), answers for the known one. */
+static bool is_accounted_for(const struct disks *disks, const struct catalog_disk *known)
+{
+	for (uint32_t i = 0; i < disks->config->disk_count; i++)
+		if (disks->each[i].engine == NULL &&
+		    is_path(disks->each[i].config->path, known->path))
+			return true;
+	return holder_of(disks, known->uuid) != NULL;
+}
+
+static enum status check_left_out(const struct disks *disks, const char *given_up_path,
+				  struct error *error)
+{
+	const struct catalog *catalog = cluster_catalog(disks->cluster);
+	for (uint32_t i = 0; i < catalog->disk_count; i++) {
+		const struct catalog_disk *known = catalog->disks[i];
+		if (known->member != cluster_identity(disks->cluster).member ||
+		    known->state == DISK_LOST || is_accounted_for(disks, known))
+			continue;
+		struct disk_case left_out = {
+			.finding = FOUND_LEFT_OUT,
+			.is_alone = !disks->config->has_cluster,
+			.is_known = true,
+			.has_only_copies = has_only_copies(disks, known),
+			.is_given_up = is_path(known->path, given_up_path),
+		};
+		if (startup_decide(left_out) == ACTION_REFUSE)
+			return error_set(
+				error, STATUS_MISSING,
+				"node %s stored data on disk %s (disk %s), which is not among the "
+				"disks in node.json. Nothing was changed. Put it back and start "
+				"again. "
+				"If it is gone for good, start once with --give-up-disk %s.",
+				disks->config->name, known->path, uuid_text(known->uuid).text,
+				known->path);
+	}
+	return STATUS_OK;
+}
+
+static enum status check_given_up(const struct disks *disks, const char *path, struct error *error)
+{
+	const struct catalog_disk *known = catalog_disk_at(
+		cluster_catalog(disks->cluster), cluster_identity(disks->cluster).member, path);
+	if (known == NULL)
+		return error_set(
+			error, STATUS_INVALID,
+			"node %s has no disk at %s to give up. Start without --give-up-disk.",
+			disks->config->name, path);
+	if (holder_of(disks, known->uuid) != NULL)
+		return error_set(
+			error, STATUS_INVALID,
+			"disk %s works, and is not given up. Start without --give-up-disk.", path);
+	return STATUS_OK;
+}
+
+enum status disks_open(struct disks *disks, struct io *io, const struct config *config,
+		       struct cluster *cluster, const char *given_up_path, struct error *error)
+{
+	disks->io = io;
+	disks->config = config;
+	disks->cluster = cluster;
+	for (uint32_t i = 0; i < config->disk_count; i++) {
+		disks->each[i] = (struct disk){.disks = disks, .config = &config->disks[i]};
+		disk_inspect(&disks->each[i]);
+	}
+	if (given_up_path != NULL && check_given_up(disks, given_up_path, error) != STATUS_OK)
+		return error->status;
+	for (uint32_t i = 0; i < config->disk_count; i++) {
+		struct disk *disk = &disks->each[i];
+		disk_decide(disk, is_path(disk->config->path, given_up_path));
+		if (disk->action == ACTION_REFUSE) {
+			*error = disk->problem;
+			return error->status;
+		}
+	}
+	return check_left_out(disks, given_up_path, error);
+}
+
+void disk_close(struct disk *disk)
+{
+	if (disk->engine != NULL)
+		engine_close(disk->engine);
+	disk->engine = NULL;
+}
+
+void disks_close(struct disks *disks)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(disks->each); i++)
+		disk_close(&disks->each[i]);
+}

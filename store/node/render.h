@@ -1,0 +1,38 @@
+/* The JSON documents of admin.h, from the catalog and a survey that has ended.
+ *
+ * Context: the caller owns each value, and lets go of it before it returns to the event loop.
+ */
+#pragma once
+
+#include "node/health.h"
+#include "node/survey.h"
+
+#include <jansson.h>
+
+/* Any bytes will do: those that are not UTF-8, and control characters, are escaped. */
+json_t *render_text(const char *text);
+
+json_t *render_volume(const struct survey *survey, const struct catalog_volume *volume);
+json_t *render_nodes(const struct survey *survey);
+json_t *render_status(const struct survey *survey);
+
+struct volume_standing {
+	enum health health;
+	struct family_health copies;
+	const struct owned_report *owned; /* NULL if no owner serves it */
+};
+
+struct volume_standing volume_standing(const struct survey *survey,
+				       const struct catalog_volume *volume);
+/* How many volumes have a current copy on the member. */
+uint32_t member_copy_count(const struct catalog *catalog, uint32_t member);
+
+static inline json_t *render_number(uint64_t value)
+{
+	return json_integer((json_int_t)min_u64(value, INT64_MAX));
+}
+
+static inline const char *plural(uint64_t count, const char *one, const char *many)
+{
+	return count == 1 ? one : many;
+}

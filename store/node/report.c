@@ -1,0 +1,283 @@
+#include "node/report.h"
+
+#include "base/timeouts.h"
+
+#define NODE_REPORT MESSAGE_TYPE(SERVICE_NODE, 1)
+#define NODE_UNUSED MESSAGE_TYPE(SERVICE_NODE, 2)
+#define QUESTION_BYTES_MAX 24
+
+/* Another node's question, while it waits for the catalog. */
+struct order {
+	struct node *node;
+	struct list link;
+	struct peer_request *request;
+	struct report_question question;
+	struct io_timer timer;
+};
+
+static void account_for_disk(const struct disk *disk, uint64_t layer, struct disk_account *account)
+{
+	text_copy(account->path, sizeof(account->path), disk->config->path);
+	if (disk->engine == NULL) {
+		text_copy(account->problem, sizeof(account->problem), disk->problem.message);
+		account->condition = disk->action == ACTION_FORMAT  ? DISK_IS_BLANK
+				     : disk->finding == FOUND_BLANK ? DISK_IS_MISSING
+								    : DISK_IS_FAILED;
+		return;
+	}
+	struct engine_stats stats = engine_stats(disk->engine);
+	account->condition = DISK_IS_OK;
+	account->uuid = engine_identity(disk->engine).disk;
+	account->capacity_bytes = stats.capacity_bytes;
+	account->used_bytes = stats.used_bytes;
+	account->free_bytes = stats.free_bytes;
+	account->corrupt_count = stats.corrupt_count;
+	for (uint32_t group = 0; layer != 0 && group < GROUP_COUNT; group++)
+		account->block_counts[group] = engine_usage(disk->engine, layer, group).block_count;
+}
+
+struct report *report_own(const struct node *node, uint64_t layer)
+{
+	struct report *report = HEAP_NEW(node->heap, struct report);
+	struct cluster_facts facts;
+	cluster_facts(node->cluster, &facts);
+	text_copy(report->problem, sizeof(report->problem), facts.problem);
+	struct replicate_stats stats = replicate_stats(node->replicate);
+	report->moved_bytes = stats.moved_bytes;
+	report->repaired_count = stats.repaired_blocks + stats.repaired_objects;
+	report->lost_count = stats.lost_blocks;
+
+	report->disk_count = node->config->disk_count;
+	report->disks = HEAP_NEW_ARRAY(node->heap, struct disk_account, report->disk_count);
+	for (uint32_t i = 0; i < report->disk_count; i++)
+		account_for_disk(&node->disks.each[i], layer, &report->disks[i]);
+
+	const struct catalog *catalog = node_catalog(node);
+	report->volumes = HEAP_NEW_ARRAY(node->heap, struct volume_account, catalog->volume_count);
+	for (uint32_t i = 0; i < catalog->volume_count; i++) {
+		const struct volume *volume = owner_volume(node->owner, catalog->volumes[i]->uuid);
+		if (volume != NULL)
+			report->volumes[report->volume_count++] = (struct volume_account){
+				catalog->volumes[i]->id, owner_report(volume)};
+	}
+	return report;
+}
+
+void report_free(struct heap *heap, struct report *report)
+{
+	if (report == NULL)
+		return;
+	heap_free(heap, report->disks);
+	heap_free(heap, report->volumes);
+	heap_free(heap, report);
+}
+
+static void put_disk(struct writer *writer, const struct disk_account *disk)
+{
+	put_u8(writer, disk->condition);
+	put_text(writer, disk->path);
+	put_text(writer, disk->problem);
+	put_uuid(writer, disk->uuid);
+	put_u64(writer, disk->capacity_bytes);
+	put_u64(writer, disk->used_bytes);
+	put_u64(writer, disk->free_bytes);
+	put_u64(writer, disk->corrupt_count);
+	for (uint32_t group = 0; group < GROUP_COUNT; group++)
+		put_u64(writer, disk->block_counts[group]);
+}
+
+static void get_disk(struct reader *reader, struct disk_account *disk)
+{
+	disk->condition = get_u8(reader);
+	reader->failed |= disk->condition < DISK_IS_OK || disk->condition > DISK_IS_BLANK;
+	get_text(reader, disk->path, sizeof(disk->path));
+	get_text(reader, disk->problem, sizeof(disk->problem));
+	disk->uuid = get_uuid(reader);
+	disk->capacity_bytes = get_u64(reader);
+	disk->used_bytes = get_u64(reader);
+	disk->free_bytes = get_u64(reader);
+	disk->corrupt_count = get_u64(reader);
+	for (uint32_t group = 0; group < GROUP_COUNT; group++)
+		disk->block_counts[group] = get_u64(reader);
+}
+
+static void put_volume(struct writer *writer, const struct volume_account *volume)
+{
+	const struct repair_report *repair = &volume->owned.repair;
+	put_u64(writer, volume->id);
+	put_u64(writer, volume->owned.used_bytes);
+	put_u32(writer, volume->owned.session_count);
+	put_u32(writer, repair->pending_groups);
+	put_u32(writer, repair->no_space_groups);
+	put_uuid(writer, repair->no_space_disk);
+	put_u32(writer, repair->damaged_groups);
+	put_u64(writer, repair->left_bytes);
+}
+
+static void get_volume(struct reader *reader, struct volume_account *volume)
+{
+	struct repair_report *repair = &volume->owned.repair;
+	volume->id = get_u64(reader);
+	volume->owned.used_bytes = get_u64(reader);
+	volume->owned.session_count = get_u32(reader);
+	repair->pending_groups = get_u32(reader);
+	repair->no_space_groups = get_u32(reader);
+	repair->no_space_disk = get_uuid(reader);
+	repair->damaged_groups = get_u32(reader);
+	repair->left_bytes = get_u64(reader);
+}
+
+static struct slice encode(struct heap *heap, const struct report *report)
+{
+	struct writer writer = writer_growing(heap);
+	put_text(&writer, report->problem);
+	put_u64(&writer, report->moved_bytes);
+	put_u64(&writer, report->repaired_count);
+	put_u64(&writer, report->lost_count);
+	put_u32(&writer, report->disk_count);
+	put_u32(&writer, report->volume_count);
+	for (uint32_t i = 0; i < report->disk_count; i++)
+		put_disk(&writer, &report->disks[i]);
+	for (uint32_t i = 0; i < report->volume_count; i++)
+		put_volume(&writer, &report->volumes[i]);
+	struct slice data = slice_new(heap, writer.size_bytes);
+	memcpy(data.bytes, writer.bytes, writer.size_bytes);
+	writer_release(&writer);
+	return data;
+}
+
+struct report *report_take(struct heap *heap, const struct message *reply)
+{
+	struct report *report = HEAP_NEW(heap, struct report);
+	struct reader reader = reader_of(reply->data.bytes, reply->data.size_bytes);
+	get_text(&reader, report->problem, sizeof(report->problem));
+	report->moved_bytes = get_u64(&reader);
+	report->repaired_count = get_u64(&reader);
+	report->lost_count = get_u64(&reader);
+	report->disk_count = get_u32(&reader);
+	report->volume_count = get_u32(&reader);
+	if (reply->status == STATUS_OK && report->disk_count <= MEMBER_DISKS_MAX &&
+	    report->volume_count <= VOLUMES_MAX) {
+		report->disks = HEAP_NEW_ARRAY(heap, struct disk_account, report->disk_count);
+		report->volumes = HEAP_NEW_ARRAY(heap, struct volume_account, report->volume_count);
+		for (uint32_t i = 0; i < report->disk_count; i++)
+			get_disk(&reader, &report->disks[i]);
+		for (uint32_t i = 0; i < report->volume_count; i++)
+			get_volume(&reader, &report->volumes[i]);
+		if (reader_is_done(&reader))
+			return report;
+	}
+	report_free(heap, report);
+	return NULL;
+}
+
+static void ask(struct node *node, uint32_t member, uint16_t type, const struct writer *body,
+		struct peer_call *call, peer_reply_fn done)
+{
+	struct message message = {.type = type, .body = reader_of(body->bytes, body->size_bytes)};
+	peers_call(node->peers, member, call, &message, done);
+}
+
+void report_ask(struct node *node, uint32_t member, struct report_question question,
+		struct peer_call *call, peer_reply_fn done)
+{
+	uint8_t bytes[QUESTION_BYTES_MAX];
+	struct writer body = writer_fixed(bytes, sizeof(bytes));
+	put_u64(&body, question.epoch);
+	put_u64(&body, question.index);
+	put_u64(&body, question.layer);
+	ask(node, member, NODE_REPORT, &body, call, done);
+}
+
+void report_ask_unused(struct node *node, uint32_t member, struct uuid volume, bool hold,
+		       struct peer_call *call, peer_reply_fn done)
+{
+	uint8_t bytes[QUESTION_BYTES_MAX];
+	struct writer body = writer_fixed(bytes, sizeof(bytes));
+	put_uuid(&body, volume);
+	put_u8(&body, hold);
+	ask(node, member, NODE_UNUSED, &body, call, done);
+}
+
+enum status report_take_unused(const struct message *reply, struct session_census *census)
+{
+	struct reader body = reply->body;
+	census->count = get_u32(&body);
+	census->gateway = get_u32(&body);
+	return reader_is_done(&body) ? reply->status : STATUS_UNREACHABLE;
+}
+
+static void serve_unused(struct node *node, struct peer_request *request, struct reader *question)
+{
+	struct uuid volume = get_uuid(question);
+	bool hold = get_u8(question) != 0;
+	struct session_census census = {0};
+	enum status status = reader_is_done(question)
+				     ? owner_check_unused(node->owner, volume, hold, &census)
+				     : STATUS_INVALID;
+	uint8_t bytes[8];
+	struct writer body = writer_fixed(bytes, sizeof(bytes));
+	put_u32(&body, census.count);
+	put_u32(&body, census.gateway);
+	peers_reply(request,
+		    &(struct message){.status = status, .body = reader_of(bytes, sizeof(bytes))});
+}
+
+static void fill_order(struct io_timer *timer)
+{
+	struct order *order = CONTAINER_OF(timer, struct order, timer);
+	struct heap *heap = order->node->heap;
+	struct report *report = report_own(order->node, order->question.layer);
+	struct message reply = {.data = encode(heap, report)};
+	peers_reply(order->request, &reply);
+	slice_release(&reply.data);
+	report_free(heap, report);
+	io_timer_stop(&order->timer);
+	list_remove(&order->link);
+	heap_free(heap, order);
+}
+
+void report_cluster_changed(struct node *node)
+{
+	if (list_is_empty(&node->report_orders))
+		return;
+	struct cluster_facts facts;
+	cluster_facts(node->cluster, &facts);
+	LIST_FOR_EACH_SAFE (order, &node->report_orders, struct order, link)
+		if (facts.epoch != order->question.epoch ? facts.epoch > order->question.epoch
+							 : facts.index >= order->question.index)
+			fill_order(&order->timer);
+}
+
+void report_close(struct node *node)
+{
+	LIST_FOR_EACH_SAFE (order, &node->report_orders, struct order, link)
+		fill_order(&order->timer);
+}
+
+static void serve_report(struct node *node, struct peer_request *request, struct reader *body)
+{
+	struct report_question question;
+	question.epoch = get_u64(body);
+	question.index = get_u64(body);
+	question.layer = get_u64(body);
+	if (!reader_is_done(body)) {
+		peers_reply(request, &(struct message){.status = STATUS_INVALID});
+		return;
+	}
+	struct order *order = HEAP_NEW(node->heap, struct order);
+	*order = (struct order){.node = node, .request = request, .question = question};
+	list_append(&node->report_orders, &order->link);
+	io_timer_start(node->io, &order->timer, REPORT_CATCH_UP_MS, fill_order);
+	report_cluster_changed(node);
+}
+
+void report_serve(void *context, struct peer_request *request, struct message *message)
+{
+	if (message->type == NODE_REPORT)
+		serve_report(context, request, &message->body);
+	else if (message->type == NODE_UNUSED)
+		serve_unused(context, request, &message->body);
+	else
+		peers_reply(request, &(struct message){.status = STATUS_UNSUPPORTED});
+}

@@ -1,0 +1,73 @@
+/* SERVICE_NODE: what nodes ask each other for status and for admin commands. docs/failures.md has
+ * the bytes.
+ *
+ * Context: the event loop only.
+ */
+#pragma once
+
+#include "node/state.h"
+
+/* The numbers are sent. */
+enum disk_condition {
+	DISK_IS_OK = 1,
+	DISK_IS_FAILED = 2,  /* it broke while the node ran, or cannot be opened */
+	DISK_IS_MISSING = 3, /* blank, where the catalog knows a disk */
+	DISK_IS_BLANK = 4,   /* new, and not formatted yet */
+};
+
+struct disk_account {
+	enum disk_condition condition;
+	char path[PATH_BYTES];
+	char problem[ERROR_MESSAGE_BYTES];
+	struct uuid uuid;
+	uint64_t capacity_bytes;
+	uint64_t used_bytes;
+	uint64_t free_bytes;
+	uint64_t corrupt_count;
+	uint64_t block_counts[GROUP_COUNT]; /* of the layer that was asked about */
+};
+
+struct volume_account {
+	uint64_t id;
+	struct owned_report owned;
+};
+
+/* What one node says of itself. */
+struct report {
+	char problem[ERROR_MESSAGE_BYTES]; /* with its part in the cluster, or empty */
+	uint64_t moved_bytes;
+	uint64_t repaired_count;
+	uint64_t lost_count;
+	uint32_t disk_count;
+	struct disk_account *disks;
+	uint32_t volume_count;
+	struct volume_account *volumes; /* those that it owns, sorted by id */
+};
+
+struct report_question {
+	/* The answer waits, for up to REPORT_CATCH_UP_MS, until the node's catalog has come so far.
+	 */
+	uint64_t epoch;
+	uint64_t index;
+	uint64_t layer; /* or 0 */
+};
+
+struct report *report_own(const struct node *node, uint64_t layer);
+/* Accepts NULL. */
+void report_free(struct heap *heap, struct report *report);
+
+void report_ask(struct node *node, uint32_t member, struct report_question question,
+		struct peer_call *call, peer_reply_fn done);
+/* NULL for a failure, or a malformed answer. */
+struct report *report_take(struct heap *heap, const struct message *reply);
+
+/* owner_check_unused() on another node. */
+void report_ask_unused(struct node *node, uint32_t member, struct uuid volume, bool hold,
+		       struct peer_call *call, peer_reply_fn done);
+enum status report_take_unused(const struct message *reply, struct session_census *census);
+
+/* The server of SERVICE_NODE. */
+void report_serve(void *context, struct peer_request *request, struct message *message);
+void report_cluster_changed(struct node *node);
+/* Answers the questions that wait. */
+void report_close(struct node *node);

@@ -1,0 +1,100 @@
+#include "node/survey.h"
+
+#include "base/timeouts.h"
+
+#include <stdlib.h>
+
+static void conclude(struct io_timer *timer)
+{
+	struct survey *survey = CONTAINER_OF(timer, struct survey, timer);
+	struct node *node = survey->node;
+	cluster_facts(node->cluster, &survey->facts);
+	survey->own = report_own(node, survey->layer);
+	if (node_member(node) != 0)
+		survey->up.members[survey->up.count++] = node_member(node);
+	for (uint32_t i = 0; i < survey->entry_count; i++) {
+		struct survey_entry *entry = &survey->entries[i];
+		peers_abandon(node->peers, &entry->call);
+		if (entry->report != NULL && survey->up.count < MEMBERS_MAX)
+			survey->up.members[survey->up.count++] = entry->member;
+	}
+	survey->done(survey);
+}
+
+static void replied(struct peer_call *call, struct message *reply)
+{
+	struct survey_entry *entry = CONTAINER_OF(call, struct survey_entry, call);
+	struct survey *survey = entry->survey;
+	entry->report = report_take(survey->node->heap, reply);
+	if (--survey->pending_count == 0)
+		io_timer_start(survey->node->io, &survey->timer, 0, conclude);
+}
+
+void survey_start(struct survey *survey, struct node *node, bool follows_change, uint64_t layer,
+		  survey_done_fn done)
+{
+	survey_release(survey);
+	survey->node = node;
+	survey->layer = layer;
+	survey->done = done;
+	cluster_facts(node->cluster, &survey->facts);
+	struct report_question question = {.layer = layer};
+	if (follows_change) {
+		question.epoch = survey->facts.epoch;
+		question.index = survey->facts.index;
+	}
+	for (uint32_t i = 0; i < survey->facts.heard.count; i++) {
+		uint32_t member = survey->facts.heard.members[i];
+		if (member == node_member(node))
+			continue;
+		struct survey_entry *entry = &survey->entries[survey->entry_count++];
+		entry->survey = survey;
+		entry->member = member;
+		report_ask(node, member, question, &entry->call, replied);
+	}
+	survey->pending_count = survey->entry_count;
+	io_timer_start(node->io, &survey->timer, survey->entry_count == 0 ? 0 : REPORT_WAIT_MS,
+		       conclude);
+}
+
+void survey_release(struct survey *survey)
+{
+	if (survey->node == NULL)
+		return;
+	io_timer_stop(&survey->timer);
+	for (uint32_t i = 0; i < survey->entry_count; i++) {
+		peers_abandon(survey->node->peers, &survey->entries[i].call);
+		report_free(survey->node->heap, survey->entries[i].report);
+	}
+	report_free(survey->node->heap, survey->own);
+	*survey = (struct survey){0};
+}
+
+const struct report *survey_report(const struct survey *survey, uint32_t member)
+{
+	if (member == node_member(survey->node))
+		return survey->own;
+	for (uint32_t i = 0; i < survey->entry_count; i++)
+		if (survey->entries[i].member == member)
+			return survey->entries[i].report;
+	return NULL;
+}
+
+static int compare_id(const void *id, const void *item)
+{
+	uint64_t wanted = *(const uint64_t *)id;
+	uint64_t found = ((const struct volume_account *)item)->id;
+	return (wanted > found) - (wanted < found);
+}
+
+const struct owned_report *survey_volume(const struct survey *survey,
+					 const struct catalog_volume *volume)
+{
+	uint32_t owner = catalog_family(node_catalog(survey->node), volume->family)->owner;
+	const struct report *report = survey_report(survey, owner);
+	if (report == NULL)
+		return NULL;
+	const struct volume_account *account = bsearch(
+		&volume->id, report->volumes, report->volume_count, sizeof(*account), compare_id);
+	return account == NULL ? NULL : &account->owned;
+}
