@@ -65,7 +65,7 @@ static bool take_into_use(struct disk *disk)
 	if (disk->action == ACTION_FORMAT)
 		(void)format(disk);
 	if (disk->action != ACTION_USE)
-		disk_close(disk);
+		disk_let_go(disk);
 	if (disk->engine == NULL) {
 		io_log(disk->disks->io, IO_LOG_ERROR, "%s", disk->problem.message);
 		return false;

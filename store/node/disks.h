@@ -69,4 +69,4 @@ const struct catalog_disk *disk_known(const struct disk *disk);
 /* Sets the action, and adds the remedy to the cause. */
 void disk_decide(struct disk *disk, bool is_given_up);
 /* Closes its engine, if it has one, which has had no request. */
-void disk_close(struct disk *disk);
+void disk_let_go(struct disk *disk);

@@ -270,7 +270,7 @@ enum status disks_open(struct disks *disks, struct io *io, const struct config *
 	return check_left_out(disks, given_up_path, error);
 }
 
-void disk_close(struct disk *disk)
+void disk_let_go(struct disk *disk)
 {
 	if (disk->engine != NULL)
 		engine_close(disk->engine);
@@ -280,5 +280,5 @@ void disk_close(struct disk *disk)
 void disks_close(struct disks *disks)
 {
 	for (size_t i = 0; i < ARRAY_COUNT(disks->each); i++)
-		disk_close(&disks->each[i]);
+		disk_let_go(&disks->each[i]);
 }
