@@ -9,11 +9,12 @@
 #define DISK_LOCK_WAIT_MS 3000 /* for the I/O of a killed daemon to end and its locks to go */
 
 /* wire/ */
-#define PEER_HEARTBEAT_MS 250 /* between signs of life from a peer that owes an answer */
-#define PEER_SILENCE_MS 1500  /* without one, or without the end of a handshake, calls fail */
-#define BUDGET_STALL_MS 5000  /* of a connection that holds memory and moves no byte */
-#define PEER_REDIAL_MS 50     /* between attempts to connect */
-#define PEER_LOG_MS 30000     /* before a refusal is logged again */
+#define PEER_HEARTBEAT_MS 250       /* between signs of life from a peer that owes an answer */
+#define PEER_SILENCE_MS 1500        /* without one, or without the end of a handshake, calls fail */
+#define BUDGET_STALL_MS 5000        /* of a connection that holds memory and moves no byte */
+#define BUDGET_URGENT_STALL_MS 1000 /* likewise, while that keeps others from being read */
+#define PEER_REDIAL_MS 50           /* between attempts to connect */
+#define PEER_LOG_MS 30000           /* before a refusal is logged again */
 
 /* client/ and tgt-backend/ */
 #define CLIENT_DEADLINE_MS 10000 /* every request is answered by then; hosts wait for 15 s (P4) */

@@ -99,11 +99,12 @@ bool account_is_stalled(struct account *account)
 	bool is_sending = account->queued_bytes == 0 || sent_bytes != account->sent_bytes;
 	bool is_arriving = account->arriving_bytes == 0 ||
 			   channel_heard_ms(account->channel) >= account->looked_ms;
+	uint64_t patience_ms = account->budget->pressure > 1 ? BUDGET_URGENT_STALL_MS : BUDGET_STALL_MS;
 	/* Time that this process slept through is not the other end's fault. */
-	bool was_frozen = now_ms > account->looked_ms + BUDGET_STALL_MS / 2;
+	bool was_frozen = now_ms > account->looked_ms + patience_ms;
 	if ((is_sending && is_arriving) || was_frozen)
 		account->moved_ms = now_ms;
 	account->sent_bytes = sent_bytes;
 	account->looked_ms = now_ms;
-	return now_ms >= account->moved_ms + BUDGET_STALL_MS;
+	return now_ms >= account->moved_ms + patience_ms;
 }

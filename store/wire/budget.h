@@ -47,5 +47,5 @@ void account_expect(struct account *account, uint64_t data_bytes);
 void account_charge(struct account *account, uint64_t size_bytes);
 /* After the answer has been given to the channel; and with 0, from the channel's `drained`. */
 void account_refund(struct account *account, uint64_t size_bytes);
-/* Ask now and then. True if it has held memory for BUDGET_STALL_MS and moved no byte of it. */
+/* Ask at least twice a second. True if it has held memory for too long, and moved none of it. */
 bool account_is_stalled(struct account *account);
