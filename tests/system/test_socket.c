@@ -169,8 +169,7 @@ START_TEST(a_wrong_admin_request_is_refused)
 		"{\"command\": \"volume create\", \"name\": \"../w\", \"size\": 1048576}",
 		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 1e30}",
 		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 9223372036854775807}",
-		"{\"command\": \"volume create\", \"name\": \"w\", \"size\": 4096, \"copies\": "
-		"4294967297}",
+		"{\"command\": \"volume set\", \"name\": \"v\", \"copies\": 4294967297}",
 	};
 	struct host *host = host_with_data();
 	for (size_t i = 0; i < ARRAY_COUNT(requests); i++) {
