@@ -86,7 +86,10 @@ static inline void *list_pop_at(struct list *head, size_t offset)
 	struct list *link = head->next;
 	if (link == head)
 		return NULL;
-	list_remove(link);
+	/* Not list_remove(): static analysis must see that the head lets go of the item. */
+	head->next = link->next;
+	link->next->previous = head;
+	*link = (struct list){0};
 	return (char *)link - offset;
 }
 
