@@ -99,7 +99,8 @@ bool account_is_stalled(struct account *account)
 	bool is_sending = account->queued_bytes == 0 || sent_bytes != account->sent_bytes;
 	bool is_arriving = account->arriving_bytes == 0 ||
 			   channel_heard_ms(account->channel) >= account->looked_ms;
-	uint64_t patience_ms = account->budget->pressure > 1 ? BUDGET_URGENT_STALL_MS : BUDGET_STALL_MS;
+	uint64_t patience_ms =
+		account->budget->pressure > 1 ? BUDGET_URGENT_STALL_MS : BUDGET_STALL_MS;
 	/* Time that this process slept through is not the other end's fault. */
 	bool was_frozen = now_ms > account->looked_ms + patience_ms;
 	if ((is_sending && is_arriving) || was_frozen)
