@@ -34,9 +34,12 @@
 #define LEASE_MS 2500       /* how long a granter stands by a grant (R7) */
 #define LEASE_MARGIN_MS 250 /* the owner counts it for this much less: clocks may differ by 10% */
 #define LEASE_RENEW_MS 300
-#define LEASELESS_MS 4000      /* in a view with no lease, before a node gives its volumes away */
-#define MEMBER_SILENCE_MS 2000 /* before a silent member causes a round */
+#define LEASELESS_MS 4000        /* in a view with no lease, before a node gives its volumes away */
+#define MEMBER_SILENCE_MS 2000   /* before a silent member causes a round */
+#define MEMBER_SUSPICION_MS 1200 /* likewise, if its I/O does not answer either */
+#define QUORUM_GRACE_MS 1500     /* of a round, before a node without a lease says "no quorum" */
 #define CLUSTER_TICK_MS 100
+#define ROUND_HELLO_MS 200     /* between the hellos of a node that wants a round */
 #define ROUND_GATHER_MS 400    /* for every process in the group to say hello */
 #define ROUND_STEP_MS 1000     /* for promises, and before anything unanswered is sent again */
 #define ROUND_STALL_MS 4000    /* before a stamp or change that lacks a majority causes a round */
@@ -46,6 +49,7 @@
 #define HANDOVER_WAIT_MS 3000
 #define CLUSTER_COMMAND_MS 20000
 #define COROSYNC_RETRY_MS 200
+#define COROSYNC_LEAVE_MS 500   /* that a stopping daemon waits for a frozen corosync */
 #define REBUILD_AFTER_MS 600000 /* an absent node keeps its place for this long */
 
 /* replicate/ */

@@ -45,7 +45,7 @@ enum status cluster_open(struct io *io, const struct cluster_options *options,
 /* Sets up state_dir if need be, and begins to take part. A node that runs alone has its whole
  * identity when this returns. */
 enum status cluster_start(struct cluster *cluster, struct error *error);
-/* Frees, at once, a cluster that was not started or failed to start. Accepts NULL. */
+/* Frees a cluster at once, unless the loop has run since it was started. Accepts NULL. */
 void cluster_close(struct cluster *cluster);
 
 typedef void (*cluster_done_fn)(void *context);

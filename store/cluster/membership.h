@@ -3,7 +3,8 @@
  * Promise: little, and safety rests on none of it. A message goes, whole, to the other processes of
  *          the group (and maybe to its sender), in its sender's order. Messages may be lost, and
  *          events may be late. Once faults stop, the last `changed` is true and nothing is lost.
- * Context: the event loop only. No call blocks, and no event comes inside a call.
+ * Context: the event loop only. No event comes inside a call, and no call is made to `close` inside
+ *          an event. Only closing may block, briefly.
  */
 #pragma once
 
@@ -36,7 +37,5 @@ struct membership {
 	void (*close)(struct membership *membership);
 };
 
-/* A group of one, always quorate. */
-struct membership *membership_alone(struct io *io);
 /* The CPG group of this host's corosync. Only in the real system: for node/main.c to call. */
 struct membership *membership_corosync(struct io *io);
