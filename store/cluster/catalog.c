@@ -1,7 +1,7 @@
 #include "cluster/catalog.h"
 
 #include "cluster/catalog_records.h"
-#include "cluster/shelf.h"
+#include "cluster/sorted.h"
 
 #include <stdlib.h>
 
@@ -15,44 +15,44 @@ void catalog_destroy(struct catalog *catalog)
 	struct heap *heap = catalog->heap;
 	for (uint32_t i = 0; i < catalog->receipt_count; i++)
 		heap_free(heap, catalog->receipts[i]->outcomes);
-	shelf_clear(heap, SHELF(catalog->members, catalog->member_count, id));
-	shelf_clear(heap, SHELF(catalog->disks, catalog->disk_count, id));
-	shelf_clear(heap, SHELF(catalog->families, catalog->family_count, id));
-	shelf_clear(heap, SHELF(catalog->layers, catalog->layer_count, id));
-	shelf_clear(heap, SHELF(catalog->volumes, catalog->volume_count, id));
-	shelf_clear(heap, SHELF(catalog->receipts, catalog->receipt_count, member));
+	sorted_clear(heap, SORTED(catalog->members, catalog->member_count, id));
+	sorted_clear(heap, SORTED(catalog->disks, catalog->disk_count, id));
+	sorted_clear(heap, SORTED(catalog->families, catalog->family_count, id));
+	sorted_clear(heap, SORTED(catalog->layers, catalog->layer_count, id));
+	sorted_clear(heap, SORTED(catalog->volumes, catalog->volume_count, id));
+	sorted_clear(heap, SORTED(catalog->receipts, catalog->receipt_count, member));
 	heap_free(heap, catalog->volumes_by_name);
 	catalog_init(catalog, heap);
 }
 
 const struct catalog_member *catalog_member(const struct catalog *catalog, uint32_t id)
 {
-	return SHELF_FIND(catalog->members, catalog->member_count, id, id);
+	return SORTED_FIND(catalog->members, catalog->member_count, id, id);
 }
 
 const struct catalog_disk *catalog_disk(const struct catalog *catalog, uint32_t id)
 {
-	return SHELF_FIND(catalog->disks, catalog->disk_count, id, id);
+	return SORTED_FIND(catalog->disks, catalog->disk_count, id, id);
 }
 
 const struct catalog_family *catalog_family(const struct catalog *catalog, uint64_t id)
 {
-	return SHELF_FIND(catalog->families, catalog->family_count, id, id);
+	return SORTED_FIND(catalog->families, catalog->family_count, id, id);
 }
 
 const struct catalog_layer *catalog_layer(const struct catalog *catalog, uint64_t id)
 {
-	return SHELF_FIND(catalog->layers, catalog->layer_count, id, id);
+	return SORTED_FIND(catalog->layers, catalog->layer_count, id, id);
 }
 
 const struct catalog_volume *catalog_volume(const struct catalog *catalog, uint64_t id)
 {
-	return SHELF_FIND(catalog->volumes, catalog->volume_count, id, id);
+	return SORTED_FIND(catalog->volumes, catalog->volume_count, id, id);
 }
 
 const struct catalog_receipt *catalog_receipt(const struct catalog *catalog, uint32_t member)
 {
-	return SHELF_FIND(catalog->receipts, catalog->receipt_count, member, member);
+	return SORTED_FIND(catalog->receipts, catalog->receipt_count, member, member);
 }
 
 static int compare_name(const void *name, const void *entry)

@@ -1,6 +1,6 @@
 #include "cluster/catalog_records.h"
 
-#include "cluster/shelf.h"
+#include "cluster/sorted.h"
 
 #define RECORD_VERSION 1
 #define KEY_BYTES 9
@@ -250,22 +250,22 @@ static void apply_receipt(struct heap *heap, struct catalog_receipt *receipt, ui
 	get_bytes(value, receipt->outcomes, receipt->outcome_bytes);
 }
 
-static struct shelf shelf_of(struct catalog *catalog, enum record_kind kind)
+static struct sorted array_of(struct catalog *catalog, enum record_kind kind)
 {
 	switch (kind) {
 	case RECORD_MEMBER:
-		return SHELF(catalog->members, catalog->member_count, id);
+		return SORTED(catalog->members, catalog->member_count, id);
 	case RECORD_DISK:
-		return SHELF(catalog->disks, catalog->disk_count, id);
+		return SORTED(catalog->disks, catalog->disk_count, id);
 	case RECORD_FAMILY:
 	case RECORD_SETS:
-		return SHELF(catalog->families, catalog->family_count, id);
+		return SORTED(catalog->families, catalog->family_count, id);
 	case RECORD_LAYER:
-		return SHELF(catalog->layers, catalog->layer_count, id);
+		return SORTED(catalog->layers, catalog->layer_count, id);
 	case RECORD_VOLUME:
-		return SHELF(catalog->volumes, catalog->volume_count, id);
+		return SORTED(catalog->volumes, catalog->volume_count, id);
 	case RECORD_RECEIPT:
-		return SHELF(catalog->receipts, catalog->receipt_count, member);
+		return SORTED(catalog->receipts, catalog->receipt_count, member);
 	case RECORD_HEADER:
 		break;
 	}
@@ -284,7 +284,7 @@ static void detach(struct catalog *catalog, enum record_kind kind, uint64_t id)
 static void apply_item(struct catalog *catalog, enum record_kind kind, uint64_t id,
 		       struct reader *value)
 {
-	void *item = shelf_obtain(catalog->heap, shelf_of(catalog, kind), id);
+	void *item = sorted_obtain(catalog->heap, array_of(catalog, kind), id);
 	if (kind == RECORD_MEMBER) {
 		apply_member(item, id, value);
 	} else if (kind == RECORD_DISK) {
@@ -327,11 +327,11 @@ static enum status apply_record(struct catalog *catalog, struct record *record, 
 		apply_header(catalog, &record->value);
 		return reader_is_done(&record->value) ? STATUS_OK : damaged(error, kind, id);
 	}
-	if (id == 0 || (shelf_of(catalog, kind).id_bytes < 8 && id > UINT32_MAX))
+	if (id == 0 || (array_of(catalog, kind).id_bytes < 8 && id > UINT32_MAX))
 		return damaged(error, kind, id);
 	detach(catalog, kind, id);
 	if (record->deleted)
-		shelf_delete(catalog->heap, shelf_of(catalog, kind), id);
+		sorted_delete(catalog->heap, array_of(catalog, kind), id);
 	else
 		apply_item(catalog, kind, id, &record->value);
 	bool sound = reader_is_done(&record->value) && catalog->member_count <= MEMBERS_MAX;

@@ -383,7 +383,8 @@ static bool force_step(struct cluster *cluster, struct cluster_command *command)
 
 static bool command_step(struct cluster *cluster, struct cluster_command *command)
 {
-	if (cluster->alone)
+	if (cluster->alone &&
+	    (command->kind != CLUSTER_ADD || strcmp(command->name, cluster->name) != 0))
 		return END(command, STATUS_FAILED,
 			   "node %s runs alone. Add a \"cluster\" section to its configuration and "
 			   "restart it first.",

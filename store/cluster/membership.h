@@ -37,5 +37,7 @@ struct membership {
 	void (*close)(struct membership *membership);
 };
 
+/* Nobody, and no corosync: for opening the state of a member that is not to take part. */
+struct membership *membership_alone(struct io *io);
 /* The CPG group of this host's corosync. Only in the real system: for node/main.c to call. */
 struct membership *membership_corosync(struct io *io);

@@ -1,4 +1,4 @@
-#include "cluster/shelf.h"
+#include "cluster/sorted.h"
 
 #include <string.h>
 
@@ -28,7 +28,7 @@ static uint32_t first_from(const void *array, uint32_t count, size_t id_bytes, u
 	return low;
 }
 
-void *shelf_find(const void *array, uint32_t count, size_t id_bytes, uint64_t id)
+void *sorted_find(const void *array, uint32_t count, size_t id_bytes, uint64_t id)
 {
 	uint32_t place = first_from(array, count, id_bytes, id);
 	if (place == count)
@@ -37,43 +37,43 @@ void *shelf_find(const void *array, uint32_t count, size_t id_bytes, uint64_t id
 	return id_of(item, id_bytes) == id ? item : NULL;
 }
 
-void *shelf_obtain(struct heap *heap, struct shelf shelf, uint64_t id)
+void *sorted_obtain(struct heap *heap, struct sorted sorted, uint64_t id)
 {
-	char *array = pointer_at(shelf.items, 0);
-	uint32_t count = *shelf.count;
-	void *item = shelf_find(array, count, shelf.id_bytes, id);
+	char *array = pointer_at(sorted.items, 0);
+	uint32_t count = *sorted.count;
+	void *item = sorted_find(array, count, sorted.id_bytes, id);
 	if (item != NULL)
 		return item;
 
-	uint32_t place = first_from(array, count, shelf.id_bytes, id);
-	item = heap_alloc(heap, 1, shelf.item_bytes);
+	uint32_t place = first_from(array, count, sorted.id_bytes, id);
+	item = heap_alloc(heap, 1, sorted.item_bytes);
 	array = heap_resize(heap, array, count + 1, sizeof(item));
 	char *gap = array + place * sizeof(item);
 	memmove(gap + sizeof(item), gap, (count - place) * sizeof(item));
 	memcpy(gap, &item, sizeof(item));
-	memcpy(shelf.items, &array, sizeof(array));
-	*shelf.count = count + 1;
+	memcpy(sorted.items, &array, sizeof(array));
+	*sorted.count = count + 1;
 	return item;
 }
 
-void shelf_delete(struct heap *heap, struct shelf shelf, uint64_t id)
+void sorted_delete(struct heap *heap, struct sorted sorted, uint64_t id)
 {
-	char *array = pointer_at(shelf.items, 0);
-	void *item = shelf_find(array, *shelf.count, shelf.id_bytes, id);
+	char *array = pointer_at(sorted.items, 0);
+	void *item = sorted_find(array, *sorted.count, sorted.id_bytes, id);
 	if (item == NULL)
 		return;
 
-	uint32_t place = first_from(array, *shelf.count, shelf.id_bytes, id);
+	uint32_t place = first_from(array, *sorted.count, sorted.id_bytes, id);
 	char *gap = array + place * sizeof(item);
-	*shelf.count -= 1;
-	memmove(gap, gap + sizeof(item), (*shelf.count - place) * sizeof(item));
+	*sorted.count -= 1;
+	memmove(gap, gap + sizeof(item), (*sorted.count - place) * sizeof(item));
 	heap_free(heap, item);
 }
 
-void shelf_clear(struct heap *heap, struct shelf shelf)
+void sorted_clear(struct heap *heap, struct sorted sorted)
 {
-	void *array = pointer_at(shelf.items, 0);
-	for (uint32_t i = 0; i < *shelf.count; i++)
+	void *array = pointer_at(sorted.items, 0);
+	for (uint32_t i = 0; i < *sorted.count; i++)
 		heap_free(heap, pointer_at(array, i));
 	heap_free(heap, array);
 }
