@@ -7,6 +7,7 @@
 
 /* io/ */
 #define DISK_LOCK_WAIT_MS 3000 /* for the I/O of a killed daemon to end and its locks to go */
+#define ACCEPT_REST_MS 100     /* before a listener that ran out of descriptors tries again */
 
 /* wire/ */
 #define PEER_HEARTBEAT_MS 250       /* between signs of life from a peer that owes an answer */

@@ -21,8 +21,8 @@ void io_stop(struct io *io);
 
 typedef void (*io_signal_fn)(void *context, int signal_number);
 
-/* From now on SIGTERM, SIGINT and SIGHUP wait for the loop, which calls `caught` for each; unless
- * the program was started with that signal ignored, as under nohup, and it is not SIGTERM. */
+/* From now on SIGTERM, SIGINT and SIGHUP wait for the loop, which calls `caught` for each. Under
+ * nohup, SIGHUP stays ignored. */
 enum status io_catch_signals(struct io *io, io_signal_fn caught, void *context,
 			     struct error *error);
 

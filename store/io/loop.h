@@ -1,0 +1,41 @@
+/* The insides of an io, for the files of this folder. */
+#pragma once
+
+#include "io/agenda.h"
+#include "io/poller.h"
+
+#include <errno.h>
+
+struct io {
+	struct heap heap;
+	struct agenda agenda;
+	struct io_poller *poller;
+	bool is_running_due;
+
+	const char *program;
+	enum io_log_level log_level;
+	io_log_fn log_sink;
+	void *log_context;
+};
+
+void log_init(struct io *io, const char *program);
+
+/* Fills `error` with "cannot ACTION OBJECT: cause", under the status that suits the errno. */
+void error_format_errno(struct error *error, int error_number, const char *action,
+			const char *object);
+/* For the errno of the call that has just failed. Yields the status, which is never STATUS_OK. */
+static inline enum status error_from_errno(struct error *error, const char *action,
+					   const char *object)
+{
+	error_format_errno(error, errno, action, object);
+	return error->status == STATUS_OK ? STATUS_FAILED : error->status;
+}
+
+/* A killed daemon's locks and sockets outlive it while the kernel ends its I/O. Starts out zeroed.
+ */
+struct lock_wait {
+	uint64_t waited_ms;
+};
+
+/* Sleeps a little, for the caller to try again; false once DISK_LOCK_WAIT_MS have been spent. */
+bool lock_wait_again(struct lock_wait *wait);

@@ -1,0 +1,24 @@
+/* An open file, and its requests as the ring sees them. */
+#pragma once
+
+#include "base/text.h"
+#include "io/ring.h"
+
+struct io_file {
+	struct io *io;
+	int fd;
+	bool is_device;
+	char path[2 * PATH_BYTES];
+
+	/* Linux reports a lost write to one sync only, and lets the next succeed. So the failure is
+	 * kept here (E3), and syncs take turns: `sync` stands for the covered ones. */
+	int sync_error_number;
+	struct io_file_request sync;
+	struct list covered_syncs;
+	struct list waiting_syncs;
+};
+
+/* For what is left of the request. */
+void request_prepare(const struct io_file_request *request, struct io_uring_sqe *entry);
+/* `result` is a count of bytes or a negated errno. */
+void request_completed(struct io_file_request *request, int result);
