@@ -30,7 +30,7 @@ struct node_options {
 };
 
 /* Reads the cluster key with config_load_key(). */
-enum status node_open(struct io *io, const struct node_options *options, struct node **node,
+enum status node_open(struct io *io, const struct node_options *options, struct node **opened,
 		      struct error *error);
 
 typedef void (*node_stopped_fn)(void *context);

@@ -1,7 +1,8 @@
 #include "tests/unit/node_fixture.h"
 
+#include "tests/unit/turns.h"
+
 #include <check.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,8 +10,7 @@ struct node_fixture *node_fixture_new(uint32_t disk_count)
 {
 	struct node_fixture *fixture = calloc(1, sizeof(*fixture));
 	ck_assert_ptr_nonnull(fixture);
-	text_copy(fixture->folder, sizeof(fixture->folder), "/var/tmp/sdstore-node-XXXXXX");
-	ck_assert_ptr_nonnull(mkdtemp(fixture->folder));
+	scratch_create(fixture->folder);
 	ck_assert_int_eq(io_create("node", &fixture->io, &fixture->error), STATUS_OK);
 
 	struct config *config = &fixture->config;
@@ -26,22 +26,15 @@ struct node_fixture *node_fixture_new(uint32_t disk_count)
 	return fixture;
 }
 
-static int remove_entry(const char *path, const struct stat *stat, int kind, struct FTW *place)
-{
-	(void)stat, (void)kind, (void)place;
-	return remove(path);
-}
-
 void node_fixture_free(struct node_fixture *fixture)
 {
 	if (fixture->node != NULL)
 		node_fixture_stop(fixture);
 	for (size_t i = 0; i < NODE_ANSWERS_MAX; i++)
 		slice_release(&fixture->answers[i].reply.data);
-	ck_assert(heap_is_empty(io_heap(fixture->io)));
+	turns_end_clean(fixture->io);
 	json_decref(fixture->document);
-	io_destroy(fixture->io);
-	ck_assert_int_eq(nftw(fixture->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+	scratch_remove(fixture->folder);
 	free(fixture);
 }
 

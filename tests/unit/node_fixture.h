@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "io/system.h"
 #include "node/node.h"
+#include "tests/unit/scratch.h"
 #include "wire/channel.h"
 #include "wire/request.h"
 
@@ -19,7 +20,7 @@ struct node_answer {
 
 struct node_fixture {
 	struct io *io;
-	char folder[64];
+	char folder[SCRATCH_PATH_BYTES];
 	struct config config;
 	struct node *node;
 	struct error error;

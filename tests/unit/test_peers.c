@@ -1,6 +1,7 @@
 /* Two daemons' ends of peers.h, over real sockets. Member 1 calls, and member 2 serves. */
 #include "base/timeouts.h"
-#include "io/system.h"
+#include "tests/unit/scratch.h"
+#include "tests/unit/turns.h"
 #include "tests/unit/unit.h"
 #include "wire/peers_handshake.h"
 
@@ -13,12 +14,12 @@
 #define CALL_COUNT 64
 #define RUN_UNTIL(condition)                                                                       \
 	while (!(condition))                                                                       \
-	run_for(2)
+	turns_run_for(io, 2)
 
 static const struct uuid cluster = {{7}};
 static struct io *io;
-static char folder[32];
-static char address[48];
+static char folder[SCRATCH_PATH_BYTES];
+static char address[IO_ADDRESS_BYTES];
 static int log_fd;
 static struct peers_options caller_options;
 static struct peers *caller;
@@ -32,19 +33,6 @@ static struct call {
 static struct peer_request *served[CALL_COUNT]; /* by the number in the request's body */
 static uint32_t served_count;
 static int last_served;
-
-static void wake(struct io_timer *timer)
-{
-	(void)timer;
-	io_stop(io);
-}
-
-static void run_for(uint64_t wait_ms)
-{
-	struct io_timer timer = {0};
-	io_timer_start(io, &timer, wait_ms, wake);
-	io_run(io);
-}
 
 static void serve(void *context, struct peer_request *request, struct message *message)
 {
@@ -122,8 +110,7 @@ static void set_up(void)
 {
 	log_fd = memfd_create("log", 0);
 	ck_assert_int_eq(dup2(log_fd, STDERR_FILENO), STDERR_FILENO);
-	text_copy(folder, sizeof(folder), "/tmp/sdstore-peers-XXXXXX");
-	ck_assert_ptr_nonnull(mkdtemp(folder));
+	scratch_create(folder);
 	snprintf(address, sizeof(address), "%s/callee", folder);
 	struct error error;
 	ck_assert_int_eq(io_create("test", &io, &error), STATUS_OK);
@@ -147,10 +134,8 @@ static void tear_down(void)
 	}
 	peers_close(caller);
 	peers_close(callee);
-	ck_assert(heap_is_empty(io_heap(io)));
-	io_destroy(io);
-	unlink(address);
-	rmdir(folder);
+	turns_end_clean(io);
+	scratch_remove(folder);
 }
 
 START_TEST(calls_are_served_in_order_and_answered_in_any)
@@ -243,7 +228,7 @@ START_TEST(silent_strangers_are_closed_and_lock_nobody_out)
 	struct io_socket *sockets[300];
 	for (size_t i = 0; i < ARRAY_COUNT(sockets); i++) {
 		sockets[i] = connect_bare();
-		run_for(0);
+		turns_run_for(io, 0);
 	}
 	call_with(0, 0);
 	RUN_UNTIL(served_count == 1);
@@ -258,7 +243,7 @@ START_TEST(a_slow_answer_is_waited_for)
 {
 	call_with(0, 0);
 	RUN_UNTIL(served_count == 1);
-	run_for(PEER_SILENCE_MS + 2 * PEER_HEARTBEAT_MS);
+	turns_run_for(io, PEER_SILENCE_MS + 2 * PEER_HEARTBEAT_MS);
 	answer(0, STATUS_OK);
 	ck_assert_int_eq(outcome(0), STATUS_OK);
 }
@@ -266,7 +251,7 @@ END_TEST
 
 START_TEST(a_peer_that_says_nothing_fails_the_call)
 {
-	char mute_address[64];
+	char mute_address[IO_ADDRESS_BYTES];
 	snprintf(mute_address, sizeof(mute_address), "%s/mute", folder);
 	struct io_socket *listener;
 	struct error error;
@@ -276,7 +261,6 @@ START_TEST(a_peer_that_says_nothing_fails_the_call)
 	ck_assert_int_eq(outcome(0), STATUS_UNREACHABLE);
 	ck_assert_uint_eq(times_logged("has been silent"), 1);
 	io_socket_close(listener);
-	unlink(mute_address);
 }
 END_TEST
 
@@ -286,7 +270,7 @@ START_TEST(past_the_limit_calls_wait_and_then_go_on)
 		call_with(i, 256 * KIB);
 	for (int i = 0; i < 20; i++) {
 		RUN_UNTIL(served[i] != NULL);
-		run_for(2);
+		turns_run_for(io, 2);
 		ck_assert_uint_le(served_count, i + 5);
 		answer(i, STATUS_OK);
 	}
@@ -308,7 +292,7 @@ START_TEST(r8_a_failed_call_is_never_served_after_a_later_one)
 	answer(0, STATUS_OK);
 	answer(10, STATUS_OK);
 	ck_assert_int_eq(outcome(10), STATUS_OK);
-	run_for(20);
+	turns_run_for(io, 20);
 	ck_assert_uint_eq(served_count, 2);
 }
 END_TEST

@@ -85,7 +85,8 @@ START_TEST(any_run_of_sectors_matches_a_model)
 {
 	static const enum request_kind kinds[] = {REQUEST_WRITE, REQUEST_WRITE, REQUEST_WRITE_SAME,
 						  REQUEST_UNMAP, REQUEST_READ,  REQUEST_MAP};
-	chance = getenv("SEED") != NULL ? strtoull(getenv("SEED"), NULL, 0) : 1;
+	const char *seed = getenv("SEED");
+	chance = seed != NULL ? strtoull(seed, NULL, 0) : 1;
 	printf("seed %llu\n", (unsigned long long)chance);
 	for (int i = 0; i < 400; i++) {
 		uint64_t size = (1 + below(i % 25 == 0 ? 16384 : 40)) * SECTOR_BYTES;
