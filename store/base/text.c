@@ -183,3 +183,50 @@ void text_escape(char *to, size_t capacity_bytes, const char *from)
 	}
 	to[used_bytes] = '\0';
 }
+
+static bool same_letter(char a, char b)
+{
+	return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* The fewest insertions, deletions, replacements and swaps, ignoring case. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+	uint8_t cost[NAME_BYTES][NAME_BYTES];
+
+	for (size_t i = 0; i <= a_length; i++) {
+		for (size_t j = 0; j <= b_length; j++) {
+			if (i == 0 || j == 0) {
+				cost[i][j] = (uint8_t)(i + j);
+				continue;
+			}
+			uint64_t best = min_u64(cost[i - 1][j], cost[i][j - 1]) + 1;
+			best = min_u64(best, cost[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]));
+			if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+			    same_letter(a[i - 2], b[j - 1]))
+				best = min_u64(best, cost[i - 2][j - 2] + 1);
+			cost[i][j] = (uint8_t)best;
+		}
+	}
+	return cost[a_length][b_length];
+}
+
+const char *text_nearest(const char *typed, const char *const *known)
+{
+	size_t typed_length = strnlen(typed, NAME_LENGTH_MAX);
+	const char *nearest = NULL;
+	size_t nearest_distance = SIZE_MAX;
+
+	for (; *known != NULL; known++) {
+		size_t length = strnlen(*known, NAME_LENGTH_MAX);
+		size_t distance = edit_distance(typed, typed_length, *known, length);
+		bool is_close = distance <= max_u64(1, length / 3) ||
+				(typed_length >= 3 && strcasestr(*known, typed) != NULL) ||
+				(length >= 4 && strcasestr(typed, *known) != NULL);
+		if (is_close && distance < nearest_distance) {
+			nearest = *known;
+			nearest_distance = distance;
+		}
+	}
+	return nearest;
+}

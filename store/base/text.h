@@ -22,3 +22,5 @@ bool text_copy(char *to, size_t capacity_bytes, const char *from);
 /* Likewise, with control characters and bytes that are not UTF-8 as \xNN: for logs and terminals.
  */
 void text_escape(char *to, size_t capacity_bytes, const char *from);
+/* The one of `known`, which ends with NULL, that `typed` may be a slip for; or NULL. */
+const char *text_nearest(const char *typed, const char *const *known);
