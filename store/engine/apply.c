@@ -3,6 +3,8 @@
 #include "engine/internal.h"
 
 #define RETIRED_RUNS_MIN 64
+#define COMMIT_BYTES_PER_OBJECT                                                                    \
+	4096 /* the database keeps each page that a commit touches in memory */
 
 /* A change that is being applied. */
 struct applying {
@@ -23,7 +25,7 @@ static struct shelf *mark_dirty(struct engine *engine, struct object *object)
 	if (!list_is_linked(&object->dirty_link)) {
 		list_append(&engine->open.objects, &object->dirty_link);
 		object_pin(object);
-		engine->open.pinned_bytes += object_memory_bytes(object);
+		engine->open.pinned_bytes += object_memory_bytes(object) + COMMIT_BYTES_PER_OBJECT;
 	}
 	return shelf;
 }
