@@ -11,9 +11,9 @@
 
 /* Processor time, so that a busy machine does not look like a hang. */
 #ifdef __SANITIZE_ADDRESS__
-#define SEED_CPU_SECONDS 600
+#define SEED_CPU_SECONDS 200
 #else
-#define SEED_CPU_SECONDS 60
+#define SEED_CPU_SECONDS 20
 #endif
 /* One seed in this many runs twice, and must take the same course. */
 #define REPEAT_ONE_IN 32

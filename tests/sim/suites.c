@@ -1,8 +1,36 @@
 #include "tests/sim/suites.h"
 
+#include "tests/sim/scenarios/scenarios.h"
+
 const struct suite suites[] = {
 	{"engine", suite_engine, "one engine against a model, with crashes and damage", false},
 	{"engine-sweep", suite_engine_sweep, "a fault at each disk operation of an engine", false},
+	{"node", suite_node, "a lone node under random faults and commands", false},
+	{"node-sweep", suite_node_sweep, "a fault at each disk operation of a lone node", false},
+	{"cluster", suite_cluster, "2 to 32 nodes under random faults and commands", false},
+	{"S1", scenario_s1, "write, unmap and delete, then crash before a checkpoint", true},
+	{"S2", scenario_s2, "start with a disk or state_dir not mounted", true},
+	{"S3", scenario_s3, "fill the disk, and free it again", true},
+	{"S4", scenario_s4, "resize, write to the new part, cut the power", true},
+	{"S5", scenario_s5, "odd writes across the end of an object", true},
+	{"S7", scenario_s7, "cut the power everywhere; start in any order", true},
+	{"S8", scenario_s8, "a node misses 1% of the blocks, and is sent only their chunks", true},
+	{"S9", scenario_s9, "lose a node when the rest are 80% full", true},
+	{"S10", scenario_s10, "partitions, one-way too", true},
+	{"S11", scenario_s11, "fail a second node while the first catches up", true},
+	{"S12", scenario_s12, "512-byte writes during a rebuild", true},
+	{"S13", scenario_s13, "freeze a guest, gateway or owner with writes in flight", true},
+	{"S14", scenario_s14, "corosync is late or dead, or the daemon hangs or dies", true},
+	{"S15", scenario_s15, "damage the data, then the metadata, of one copy", true},
+	{"lone-damage", scenario_lone_damage, "damage the only copy", true},
+	{"lone-journal", scenario_lone_journal, "lose the journal, and reset it", true},
+	{"rolling-restart", scenario_rolling_restart, "restart each node cleanly under load", true},
+	{"fourth-node", scenario_fourth_node, "adding one moves a quarter of the data", true},
+	{"drain", scenario_drain, "drain and remove the owner under load", true},
+	{"wiped-node", scenario_wiped_node, "lose a whole node, and add it again", true},
+	{"two-nodes", scenario_two_nodes, "one of two is lost, and quorum is forced", true},
+	{"lone-to-cluster", scenario_lone_to_cluster, "a node with data founds a cluster", true},
+	{"accept-loss", scenario_accept_loss, "only a stale copy is left", true},
 };
 
 const size_t suite_count = ARRAY_COUNT(suites);

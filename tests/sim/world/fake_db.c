@@ -104,12 +104,13 @@ static struct db_operation *begin(struct io_db *db, struct io_db_request *reques
 {
 	struct sim *sim = db->io->sim;
 	struct db_operation *operation = HEAP_NEW(&sim->heap, struct db_operation);
-	*operation = (struct db_operation){.db = db,
-					   .request = request,
-					   .records = writer_growing(&sim->heap),
-					   .sync = request->sync,
-					   .is_commit = request->action == IO_DB_COMMIT,
-					   .fails = machine_operation_fails(db->io, db->entry)};
+	*operation = (struct db_operation){
+		.db = db,
+		.request = request,
+		.records = writer_growing(&sim->heap),
+		.sync = request->sync,
+		.is_commit = request->action == IO_DB_COMMIT,
+		.fails = machine_operation_fails(db->io, db->entry, request->action == IO_DB_SCAN)};
 	list_append(&db->operations, &operation->link);
 	request->db = db;
 	if (operation->is_commit) {

@@ -102,7 +102,7 @@ enum status io_file_allocate(struct io_file *file, uint64_t size_bytes, struct e
 	if (entry->kind == IO_PATH_DEVICE)
 		return error_set(error, STATUS_FULL, "device %s is too small", entry->path);
 
-	bool fails = machine_operation_fails(io, entry);
+	bool fails = machine_operation_fails(io, entry, false);
 	if (fails || io->machine->doom != FAULT_NONE)
 		size_bytes = size_bytes / 2 * sim_below(io->sim, 3);
 	medium_grow(entry->medium, round_up(size_bytes, PAGE_BYTES));
@@ -173,7 +173,8 @@ static struct operation *begin(struct io_file *file, struct io_file_request *req
 	struct operation *operation = HEAP_NEW(&sim->heap, struct operation);
 	operation->file = file;
 	operation->request = request;
-	operation->fails = machine_operation_fails(file->io, file->entry);
+	operation->fails =
+		machine_operation_fails(file->io, file->entry, request->action == IO_FILE_READ);
 	operation->write_count = file->entry->medium->write_count;
 	list_append(&file->operations, &operation->link);
 	request->file = file;

@@ -88,15 +88,19 @@ void machine_set_trap(struct machine *machine, enum fault fault, uint64_t count)
 uint64_t machine_disk_delay_ns(struct machine *machine)
 {
 	uint64_t delay_ns = sim_between(machine->sim, machine->disk_ns / 8, machine->disk_ns);
-	return sim_one_in(machine->sim, machine->stall_one_in) ? 100 * delay_ns : delay_ns;
+	if (sim_one_in(machine->sim, machine->stall_one_in))
+		delay_ns *= 100;
+	return subtract_or_zero(machine->hang_until_ns, machine->sim->now_ns) + delay_ns;
 }
 
-bool machine_operation_fails(struct io *io, const struct entry *entry)
+bool machine_operation_fails(struct io *io, const struct entry *entry, bool is_read)
 {
 	struct machine *machine = io->machine;
 	bool fails = entry != NULL && entry->broken;
-	if (++machine->operation_count == machine->trap_operation && machine->trap != FAULT_NONE) {
-		if (machine->trap == FAULT_ERROR) {
+	bool is_spared =
+		machine->trap == FAULT_NONE || (machine->trap == FAULT_WRITE_ERROR && is_read);
+	if (++machine->operation_count >= machine->trap_operation && !is_spared) {
+		if (machine->trap == FAULT_ERROR || machine->trap == FAULT_WRITE_ERROR) {
 			SIM_LOG(io->sim, SIM_STORY, io->name, "* an operation on %s fails",
 				entry != NULL ? entry->path : "a path");
 			fails = true;
@@ -112,7 +116,7 @@ bool machine_operation_fails(struct io *io, const struct entry *entry)
 
 void machine_crash_point(struct io *io)
 {
-	if (io->machine->doom != FAULT_NONE || io->escape == NULL)
+	if (io->machine->doom != FAULT_NONE)
 		process_escape(io);
 }
 

@@ -10,7 +10,8 @@ enum fault {
 	FAULT_NONE,
 	FAULT_ERROR, /* the operation fails with EIO */
 	FAULT_KILL,  /* the process that asked for it is killed */
-	FAULT_POWER_CUT
+	FAULT_POWER_CUT,
+	FAULT_WRITE_ERROR /* as FAULT_ERROR, but it lets reads pass */
 };
 
 /* What a path names. */
@@ -38,9 +39,10 @@ struct machine {
 	uint64_t clock_since_ns;
 	int64_t drift_ppm;
 
-	uint64_t busy_ns;      /* the longest wait for a processor */
-	uint64_t disk_ns;      /* the longest usual disk operation */
-	uint32_t stall_one_in; /* operations that take a hundred times as long */
+	uint64_t busy_ns;       /* the longest wait for a processor */
+	uint64_t disk_ns;       /* the longest usual disk operation */
+	uint32_t stall_one_in;  /* operations that take a hundred times as long */
+	uint64_t hang_until_ns; /* no operation that begins earlier ends earlier */
 
 	uint64_t operation_count;
 	uint64_t change_count; /* operations that altered a path, a file or a database */
@@ -81,7 +83,7 @@ void machine_break(struct machine *machine, const char *path, bool broken);
 /* For the fakes. */
 uint64_t machine_disk_delay_ns(struct machine *machine);
 /* Counts an operation, on `entry` if it has one, and says whether it fails. */
-bool machine_operation_fails(struct io *io, const struct entry *entry);
+bool machine_operation_fails(struct io *io, const struct entry *entry, bool is_read);
 /* Within a blocking call: does not return if the process is to die. */
 void machine_crash_point(struct io *io);
 void machine_meet_doom(struct machine *machine);

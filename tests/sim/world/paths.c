@@ -93,7 +93,7 @@ static bool has_parent(struct io *io, const char *path)
 /* A crash comes before or after the step that follows this. */
 static enum status begin_step(struct io *io, const char *path, struct error *error)
 {
-	bool fails = machine_operation_fails(io, machine_find(io->machine, path));
+	bool fails = machine_operation_fails(io, machine_find(io->machine, path), true);
 	if (fails || sim_one_in(io->sim, 2))
 		machine_crash_point(io);
 	return fails ? error_set(error, STATUS_FAILED, "%s: Input/output error", path) : STATUS_OK;

@@ -19,6 +19,7 @@ struct io *process_start(struct machine *machine, const char *name)
 	heap_init(&io->heap);
 	list_init(&io->resources);
 	list_init(&io->notices);
+	list_init(&io->batch);
 	agenda_init(&io->agenda);
 	list_append(&machine->processes, &io->link);
 	return io;
@@ -32,7 +33,7 @@ static void wake_within(struct io *io, uint64_t delay_ns)
 
 static void plan_turn(struct io *io)
 {
-	if (!io->alive || io->frozen || io->running)
+	if (!io->alive || io->frozen || io->escape != NULL)
 		return;
 	uint64_t lag_ns = sim_between(io->sim, 1 * US, io->machine->busy_ns);
 	struct io_timer *timer = LIST_FIRST(&io->agenda.timers, struct io_timer, link);
@@ -63,15 +64,13 @@ static void put_back(struct list *queue, struct list *rest)
 
 static void deliver_notices(struct io *io)
 {
-	struct list batch;
-	list_init(&batch);
-	list_splice(&batch, &io->notices);
-	while (may_continue(io) && !list_is_empty(&batch)) {
-		struct notice *notice = LIST_POP(&batch, struct notice, link);
+	list_splice(&io->batch, &io->notices);
+	while (may_continue(io) && !list_is_empty(&io->batch)) {
+		struct notice *notice = LIST_POP(&io->batch, struct notice, link);
 		notice->deliver(notice);
 		count_callback(io);
 	}
-	put_back(&io->notices, &batch);
+	put_back(&io->notices, &io->batch);
 }
 
 static void fire_timers(struct io *io)
@@ -89,30 +88,19 @@ static void fire_timers(struct io *io)
 
 static void run_tasks(struct io *io)
 {
-	struct list batch;
-	list_init(&batch);
-	list_splice(&batch, &io->agenda.tasks);
-	while (may_continue(io) && !list_is_empty(&batch)) {
-		struct io_task *task = LIST_POP(&batch, struct io_task, link);
+	list_splice(&io->batch, &io->agenda.tasks);
+	while (may_continue(io) && !list_is_empty(&io->batch)) {
+		struct io_task *task = LIST_POP(&io->batch, struct io_task, link);
 		task->run(task);
 		count_callback(io);
 	}
-	put_back(&io->agenda.tasks, &batch);
+	put_back(&io->agenda.tasks, &io->batch);
 }
 
-static void leave(struct io *io)
+static void run_turn(struct io *io, void *context)
 {
-	io->running = false;
-	io->escape = NULL;
-	machine_meet_doom(io->machine);
-	plan_turn(io);
-}
-
-static void take_turn(struct sim_event *turn)
-{
-	struct io *io = CONTAINER_OF(turn, struct io, turn);
 	bool timers_first = sim_one_in(io->sim, 2);
-	io->running = true;
+	(void)context;
 	if (timers_first)
 		fire_timers(io);
 	deliver_notices(io);
@@ -120,33 +108,36 @@ static void take_turn(struct sim_event *turn)
 		fire_timers(io);
 	for (int i = 0; i < AGENDA_GENERATIONS_MAX && !list_is_empty(&io->agenda.tasks); i++)
 		run_tasks(io);
-	leave(io);
+}
+
+static void take_turn(struct sim_event *turn)
+{
+	process_call(CONTAINER_OF(turn, struct io, turn), run_turn, NULL);
 }
 
 bool process_call(struct io *io, process_fn call, void *context)
 {
 	jmp_buf escape;
-	ASSERT(io->alive && !io->running);
-	io->running = true;
+	ASSERT(io->alive && io->escape == NULL);
 	io->escape = &escape;
 	if (_setjmp(escape) == 0)
 		call(io, context);
-	leave(io);
+	io->escape = NULL;
+	machine_meet_doom(io->machine);
+	plan_turn(io);
 	return io->alive;
 }
 
 void process_escape(struct io *io)
 {
-	if (io->escape != NULL)
-		_longjmp(*io->escape, 1);
-	sim_fail(io->sim, "%s made a blocking call on its event loop", io->name);
+	_longjmp(*io->escape, 1);
 }
 
 void process_kill(struct io *io)
 {
 	if (!process_is_alive(io))
 		return;
-	ASSERT(!io->running);
+	ASSERT(io->escape == NULL);
 	io->alive = false;
 	sim_cancel(io->sim, &io->turn);
 	struct resource *resource;

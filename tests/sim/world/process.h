@@ -35,8 +35,8 @@ struct io {
 	bool alive;
 	bool frozen;
 	uint32_t freeze_countdown; /* if not 0: it freezes after this many more callbacks */
-	bool running;
-	jmp_buf *escape;
+	struct list batch;         /* the notices or tasks that this turn is going through */
+	jmp_buf *escape;           /* NULL unless it is running */
 
 	/* Optional, for the test. */
 	void (*ended)(void *context);

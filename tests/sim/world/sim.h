@@ -51,7 +51,6 @@ struct sim {
 	struct machine *machines[MACHINES_MAX];
 	uint32_t machine_count;
 	struct network *network;
-	struct corosync *corosync;
 	uint64_t power_cut_count;
 };
 

@@ -1,0 +1,63 @@
+/* A fleet under random faults and an operator's random commands.
+ *
+ * Each seed turns on only some kinds of each, so that those meet one another often. Storage is
+ * harmed only on the fragile hosts, and those are fewer than any volume's min_copies: so no
+ * acknowledged write may ever be lost.
+ */
+#pragma once
+
+#include "tests/sim/fleet/fleet.h"
+
+#define STRIKES_MAX 32
+
+enum chore {
+	CHORE_CREATE,
+	CHORE_RESIZE,
+	CHORE_DELETE,
+	CHORE_SET_COPIES,
+	CHORE_SET_OWNER,
+	CHORE_STATUS,
+	CHORE_ADD,
+	CHORE_DRAIN,
+	CHORE_UNDRAIN,
+	CHORE_LOOK_FOR_DRAINED,
+	CHORE_REMOVE, /* follows from that */
+	CHORE_NONE
+};
+
+struct chaos {
+	struct fleet fleet;
+	uint64_t fragile_hosts;
+	uint32_t min_copies;  /* no volume has fewer */
+	uint32_t copies_max;  /* nor more than this */
+	bool may_wipe_nodes;  /* a majority is left, as no node is removed */
+	bool has_disk_errors; /* then `node add` could give up a sound disk */
+	uint64_t pause_ns;    /* of the guests */
+	uint64_t outage_ns;   /* the longest that a fault lasts */
+	uint32_t strike_weights[STRIKES_MAX];
+	uint32_t chore_weights[CHORE_REMOVE];
+
+	/* The operator's chore: asked for again until its outcome is known. */
+	enum chore chore;
+	struct admin admin;
+	struct sim_event poll;
+	char request[ADMIN_TEXT_BYTES];
+	bool was_open;
+	struct lun *volume;
+	struct host *host;
+	uint64_t size_bytes;
+	uint64_t undrained_hosts;
+	char last_error[ERROR_MESSAGE_BYTES];
+};
+
+/* strikes.c */
+void chaos_choose_strikes(struct chaos *chaos);
+void chaos_strike(struct chaos *chaos);
+
+/* chores.c */
+void chaos_choose_chores(struct chaos *chaos);
+/* Does nothing while another chore is under way. CHORE_NONE picks one. */
+void chaos_begin_chore(struct chaos *chaos, enum chore chore);
+void chaos_await_chore(struct chaos *chaos);
+/* NULL if none is live. */
+struct lun *chaos_pick_volume(struct chaos *chaos);

@@ -1,0 +1,181 @@
+/* The suites of whole nodes under random faults. */
+#include "tests/sim/chaos/chaos.h"
+#include "tests/sim/suites.h"
+
+#include <stdio.h>
+
+static void burst_all(struct fleet *fleet)
+{
+	for (uint32_t i = 0; i < fleet->guest_count; i++)
+		guest_burst(fleet->guests[i]);
+}
+
+static void vary_host(struct host *host)
+{
+	struct sim *sim = host->fleet->sim;
+	if (host->config.disk_count == 0)
+		return;
+	if (sim_one_in(sim, 5))
+		host_add_disk(host, sim_between(sim, 32, 64) * MIB);
+	host->config.disks[0].page_io = sim_one_in(sim, 8);
+}
+
+static void begin(struct chaos *chaos, uint64_t outage_ns)
+{
+	struct fleet *fleet = &chaos->fleet;
+	chaos->outage_ns = outage_ns;
+	chaos->pause_ns = outage_ns / 4;
+	for (uint32_t i = 0; i < fleet->host_count; i++)
+		vary_host(&fleet->hosts[i]);
+	chaos_choose_strikes(chaos);
+	chaos_choose_chores(chaos);
+	fleet_start(fleet);
+	for (uint64_t count = sim_scale(fleet->sim, 1, 2); count > 0; count--) {
+		chaos_begin_chore(chaos, CHORE_CREATE);
+		chaos_await_chore(chaos);
+	}
+	SIM_CHECK(fleet->sim, chaos_pick_volume(chaos) != NULL, "no volume can be created: %s",
+		  chaos->last_error);
+	if (sim_one_in(fleet->sim, 2))
+		lun_fill(chaos_pick_volume(chaos), fleet_pick_running(fleet));
+}
+
+static void rage(struct chaos *chaos, uint64_t step_count)
+{
+	struct sim *sim = chaos->fleet.sim;
+	uint64_t chore_odds = sim_between(sim, 2, 8);
+	for (; step_count > 0; step_count--) {
+		if (sim_one_in(sim, chore_odds))
+			chaos_begin_chore(chaos, CHORE_NONE);
+		burst_all(&chaos->fleet);
+		sim_run_for(sim, sim_scale(sim, 10 * US, 10 * MS));
+		chaos_strike(chaos);
+		burst_all(&chaos->fleet);
+		sim_run_for(sim, sim_one_in(sim, 2) ? sim_scale(sim, 100 * US, chaos->outage_ns)
+						    : sim_between(sim, 0, chaos->outage_ns));
+	}
+	fleet_end_faults(&chaos->fleet);
+	chaos_await_chore(chaos);
+}
+
+void suite_node(struct sim *sim)
+{
+	struct chaos chaos = {.min_copies = 1, .copies_max = 1};
+	fleet_init(&chaos.fleet, sim, (struct fleet_shape){.host_count = 1, .alone = true});
+	begin(&chaos, sim_scale(sim, 100 * MS, 3 * SECOND));
+	rage(&chaos, sim_between(sim, 5, 40));
+	fleet_finish(&chaos.fleet);
+}
+
+static bool short_life(struct sim *sim, uint64_t operation)
+{
+	struct fleet fleet;
+	fleet_init(&fleet, sim, (struct fleet_shape){.host_count = 1, .alone = true});
+	struct host *host = fleet.hosts;
+	vary_host(host);
+	machine_set_trap(host->machine, FAULT_KILL + sim->options.seed % 3, operation);
+	host_start(host);
+	/* A failed write takes a restart. */
+	for (int round = 0; round < 2; round++) {
+		host_await_ready(host);
+		if (host->machine->error_count != 0)
+			break;
+		struct lun *volume = lun_plan(&fleet, 64 * MIB, SECTOR_BYTES);
+		lun_add_region(volume, OBJECT_BLOCKS - 4, 24);
+		if (admin_ask(host, "{'command':'volume create','name':'%s','size':%lu}",
+			      volume->name, volume->size_bytes) != STATUS_OK)
+			continue;
+		volume->state = LUN_LIVE;
+		struct guest *guest = guest_new(volume, host);
+		guest->deadline_ms = 1000;
+		for (int i = 0; i < 5; i++) {
+			guest_burst(guest);
+			sim_run_for(sim, 5 * MS);
+		}
+		if (round == 0)
+			host_stop(host, 0);
+		else
+			host_kill(host, 0);
+		host_await_stopped(host);
+	}
+	sim_run_for(sim, 100 * MS);
+	bool struck = host->machine->trap == FAULT_NONE;
+	host_cut_power(host, 0);
+	fleet_finish(&fleet);
+	return struck;
+}
+
+void suite_node_sweep(struct sim *sim)
+{
+	suite_sweep(sim, short_life);
+}
+
+static struct fleet_shape draw_shape(struct sim *sim)
+{
+	static const uint32_t weights[] = {0, 0, 30, 90, 40, 30, 4, 3, 2, 1};
+	struct fleet_shape shape = {.host_count = sim_weighted(sim, weights, ARRAY_COUNT(weights))};
+	if (sim_one_in(sim, 100))
+		shape.host_count = sim_one_in(sim, 4) ? HOSTS_MAX : sim_between(sim, 10, HOSTS_MAX);
+	if (shape.host_count >= 3 && sim_one_in(sim, 4))
+		shape.witness_count = sim_scale(sim, 1, shape.host_count - 2);
+	if (shape.host_count - shape.witness_count >= 3 && sim_one_in(sim, 4))
+		shape.spare_count = 1;
+	if (sim_one_in(sim, 2))
+		shape.rebuild_after_ms = sim_scale(sim, CONFIG_REBUILD_AFTER_MS_MIN, 8000);
+	return shape;
+}
+
+static void choose_limits(struct chaos *chaos, struct fleet_shape shape)
+{
+	struct fleet *fleet = &chaos->fleet;
+	struct sim *sim = fleet->sim;
+	uint32_t zone_count = shape.host_count - shape.witness_count - shape.spare_count;
+	if (zone_count > 3 && sim_one_in(sim, 4)) {
+		uint32_t storage_count = zone_count;
+		zone_count = sim_between(sim, 3, zone_count - 1);
+		for (uint32_t i = 0; i < storage_count; i++)
+			snprintf(fleet->hosts[i].config.zone, NAME_BYTES, "zone%u", i % zone_count);
+	}
+	chaos->copies_max = min_u64(zone_count, 5);
+	chaos->min_copies = sim_between(sim, 1, min_u64(chaos->copies_max / 2 + 1, 3));
+	while (bit_count(chaos->fragile_hosts) < chaos->min_copies - 1)
+		chaos->fragile_hosts |= 1ULL << sim_below(sim, zone_count);
+	chaos->may_wipe_nodes =
+		shape.host_count - shape.spare_count > 2 * bit_count(chaos->fragile_hosts) &&
+		chaos->fragile_hosts != 0 && sim_one_in(sim, 2);
+	SIM_LOG(sim, SIM_STORY, "test",
+		"%u hosts, %u witnesses, %u spare, %u zones, fragile hosts %#lx, rebuild after %lu "
+		"ms",
+		shape.host_count, shape.witness_count, shape.spare_count, zone_count,
+		chaos->fragile_hosts, fleet->hosts[0].config.cluster.rebuild_after_ms);
+}
+
+/* From a healed cluster, so that the survivors' catalog is the latest. */
+static void force_quorum(struct chaos *chaos)
+{
+	struct fleet *fleet = &chaos->fleet;
+	struct sim *sim = fleet->sim;
+	fleet_heal(fleet);
+	struct host *survivor = fleet_pick_running(fleet);
+	burst_all(fleet);
+	sim_run_for(sim, sim_scale(sim, 10 * US, 10 * MS));
+	for (struct host *host = fleet->hosts; host < fleet->hosts + fleet->host_count; host++)
+		if (host != survivor && host->is_member)
+			host_cut_power(host, FOREVER);
+	sim_run_for(sim, 6 * SECOND);
+	admin_ask(survivor, "{'command':'cluster force-quorum'}");
+	sim_run_for(sim, sim_between(sim, 0, 6 * SECOND));
+}
+
+void suite_cluster(struct sim *sim)
+{
+	struct chaos chaos = {0};
+	struct fleet_shape shape = draw_shape(sim);
+	fleet_init(&chaos.fleet, sim, shape);
+	choose_limits(&chaos, shape);
+	begin(&chaos, sim_between(sim, 2 * SECOND, 9 * SECOND));
+	rage(&chaos, sim_between(sim, 3, shape.host_count < 10 ? 20 : 8));
+	if (sim_one_in(sim, 12) && chaos.fragile_hosts == 0)
+		force_quorum(&chaos);
+	fleet_finish(&chaos.fleet);
+}

@@ -1,0 +1,84 @@
+#include "tests/sim/fleet/fleet.h"
+#include "tests/sim/world/medium.h"
+#include "tests/sim/world/store.h"
+
+#include <stdio.h>
+
+#define CHUNK_RECORD 'C' /* the first byte of its key: see docs/formats.md */
+
+struct entry *host_disk_file(struct host *host, uint32_t disk, const char *name)
+{
+	char path[PATH_BYTES + 16];
+	snprintf(path, sizeof(path), "%s/%s", host->config.disks[disk].path, name);
+	return machine_find(host->machine, path);
+}
+
+static void damage_pages(struct entry *entry, uint64_t count)
+{
+	for (; entry != NULL && count > 0; count--) {
+		uint64_t page = medium_pick_used(entry->medium);
+		if (page < entry->medium->slot_count)
+			medium_damage(entry->medium, page);
+	}
+}
+
+static void damage_record(struct entry *entry)
+{
+	if (entry != NULL && entry->store != NULL && entry->store->count > 0)
+		store_damage(entry->store, sim_below(entry->store->sim, entry->store->count));
+}
+
+void host_harm(struct host *host, enum harm harm, uint64_t down_ns)
+{
+	static const char *const texts[] = {"damaged data",      "damaged metadata",
+					    "a damaged journal", "a broken disk",
+					    "a wiped disk",      "everything wiped"};
+	struct sim *sim = host->fleet->sim;
+	uint32_t disk = sim_below(sim, host->config.disk_count);
+	if (harm != HARM_DATA && harm != HARM_BROKEN_DISK)
+		host_cut_power(host, down_ns);
+	SIM_LOG(sim, SIM_STORY, host->name, "* %s (disk %u)", texts[harm], disk + 1);
+	host->is_damaged = true;
+	switch (harm) {
+	case HARM_DATA:
+		damage_pages(host_disk_file(host, disk, "data"), sim_scale(sim, 1, 40));
+		return;
+	case HARM_METADATA:
+		damage_record(host_disk_file(host, disk, "metadata"));
+		return;
+	case HARM_JOURNAL:
+		damage_pages(host_disk_file(host, disk, "journal"), sim_scale(sim, 1, 8));
+		return;
+	case HARM_BROKEN_DISK:
+		machine_break(host->machine, host->config.disks[disk].path, true);
+		return;
+	case HARM_WIPED_DISK:
+		machine_wipe(host->machine, host->config.disks[disk].path);
+		return;
+	case HARM_WIPED_NODE:
+		host_wipe(host);
+		return;
+	}
+}
+
+void host_wipe(struct host *host)
+{
+	machine_wipe(host->machine, host->config.state_dir);
+	for (uint32_t i = 0; i < host->config.disk_count; i++)
+		machine_wipe(host->machine, host->config.disks[i].path);
+}
+
+void host_ruin(struct host *host, enum harm harm)
+{
+	struct medium *data = host_disk_file(host, 0, "data")->medium;
+	struct store *store = host_disk_file(host, 0, "metadata")->store;
+	SIM_LOG(host->fleet->sim, SIM_STORY, host->name, "* all its %s is damaged",
+		harm == HARM_DATA ? "data" : "metadata");
+	host->is_damaged = true;
+	for (uint64_t page = 1; harm == HARM_DATA && page < data->slot_count; page++)
+		if (data->slots[page].visible != NULL)
+			medium_damage(data, page);
+	for (size_t i = 0; harm == HARM_METADATA && i < store->count; i++)
+		if (store->records[i]->key.bytes[0] == CHUNK_RECORD)
+			store_damage(store, i);
+}

@@ -1,0 +1,113 @@
+/* A volume as it should be, and the guests that read and write it through the real client.
+ *
+ * Guests write only within the volume's regions, where each block has a history. All the rest must
+ * read as zeros, so a volume of any size costs little.
+ */
+#pragma once
+
+#include "client/client.h"
+#include "tests/sim/fleet/history.h"
+
+struct fleet;
+struct host;
+
+struct region {
+	uint64_t first_block;
+	uint32_t block_count;
+	struct history *histories;
+};
+
+struct lun {
+	struct fleet *fleet;
+	char name[16];
+	uint64_t size_bytes; /* acknowledged */
+	uint32_t block_bytes;
+	enum {
+		LUN_PLANNED,
+		LUN_LIVE,
+		LUN_DOOMED, /* its deletion has been asked for */
+		LUN_DELETED
+	} state;
+	bool may_return;        /* a request to create it is still unanswered */
+	struct region *regions; /* in order; some may lie past its end, until it grows */
+	uint32_t region_count;
+};
+
+/* volume.c */
+struct lun *lun_plan(struct fleet *fleet, uint64_t size_bytes, uint32_t block_bytes);
+/* Plans and creates one. */
+struct lun *lun_create(struct host *host, uint64_t size_bytes, uint32_t copies,
+		       uint32_t min_copies);
+/* Does nothing if it would touch another region. */
+void lun_add_region(struct lun *volume, uint64_t first_block, uint32_t block_count);
+/* One region at the start of each of the first objects. */
+void lun_add_stripes(struct lun *volume, uint32_t object_count, uint32_t block_count);
+/* A few regions below `size_bytes`, many of them across the ends of objects and chunks. */
+void lun_scatter_regions(struct lun *volume, uint64_t size_bytes);
+/* The first region that ends after `block`, or the one past the last. */
+struct region *lun_region_from(const struct lun *volume, uint64_t block);
+bool lun_holds(const struct lun *volume, const struct region *region);
+/* Both go through every region by way of `host`, and try again until each part succeeds. */
+void lun_fill(struct lun *volume, struct host *host);
+void lun_verify(struct lun *volume, struct host *host);
+void lun_move(struct lun *volume, struct host *owner);
+
+struct guest {
+	struct lun *volume;
+	struct host *host;
+	struct io *io;
+	struct client *client;
+	uint32_t operation_count;
+	uint64_t deadline_ms; /* of its requests; 0 for the usual */
+	uint64_t pause_ns;    /* the longest between bursts of its own; 0 if it makes none */
+	struct sim_event burst;
+	uint64_t frozen_ns; /* when it was last seen frozen */
+
+	uint64_t succeeded_count;
+	uint64_t failed_count;
+	enum status last_status;
+	enum status last_failure;
+};
+
+/* guest.c */
+struct guest *guest_new(struct lun *volume, struct host *host);
+/* Starts its process, if that is dead and its machine is not. */
+void guest_revive(struct guest *guest);
+/* Kills it for good. */
+void guest_retire(struct guest *guest);
+/* Waits for its requests, and closes its client. */
+void guest_close(struct guest *guest);
+/* False, with nothing sent, if the guest cannot run or a block has too many open operations. */
+bool guest_submit(struct guest *guest, enum request_kind kind, uint64_t offset_bytes,
+		  uint64_t size_bytes);
+void guest_await(struct guest *guest);
+/* Submits and waits. */
+enum status guest_do(struct guest *guest, enum request_kind kind, uint64_t offset_bytes,
+		     uint64_t size_bytes);
+/* Again and again while it times out. */
+void guest_insist(struct guest *guest, enum request_kind kind, uint64_t offset_bytes,
+		  uint64_t size_bytes);
+
+/* workload.c */
+/* Requests of every kind and shape, now. */
+void guest_burst(struct guest *guest);
+/* Bursts by themselves, from now on; 0 ends them. */
+void guest_keep_busy(struct guest *guest, uint64_t pause_ns);
+
+/* access.c: what a request means for the histories of its blocks */
+struct access {
+	uint32_t operation;
+	enum request_kind kind;
+	uint64_t offset_bytes;
+	uint64_t size_bytes;
+	struct slice data;
+	const struct volume_map *map;
+};
+
+bool access_has_room(struct lun *volume, const struct access *access);
+/* Makes the data of a write. */
+void access_fill(const struct access *access);
+void access_begin(struct lun *volume, const struct access *access);
+void access_end(struct lun *volume, const struct access *access, bool succeeded);
+/* The writes that a block's sectors came from. Fails the run if one is none of this place's. */
+uint32_t access_trace(struct lun *volume, uint64_t sector, const uint8_t *bytes);

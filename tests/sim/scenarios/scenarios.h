@@ -1,0 +1,68 @@
+/* The named scenarios. Each takes its speeds and moments from the seed, and ends with the checks of
+ * fleet_finish(), so that every block is read back and every copy compared.
+ */
+#pragma once
+
+#include "tests/sim/fleet/fleet.h"
+
+/* lone.c */
+void scenario_s1(struct sim *sim);
+void scenario_s2(struct sim *sim);
+void scenario_s3(struct sim *sim);
+void scenario_s4(struct sim *sim);
+void scenario_s5(struct sim *sim);
+void scenario_lone_damage(struct sim *sim);
+void scenario_lone_journal(struct sim *sim);
+
+/* outages.c */
+void scenario_s7(struct sim *sim);
+void scenario_s10(struct sim *sim);
+void scenario_s13(struct sim *sim);
+void scenario_s14(struct sim *sim);
+void scenario_rolling_restart(struct sim *sim);
+
+/* repairs.c */
+void scenario_s8(struct sim *sim);
+void scenario_s9(struct sim *sim);
+void scenario_s11(struct sim *sim);
+void scenario_s12(struct sim *sim);
+void scenario_s15(struct sim *sim);
+
+/* members.c */
+void scenario_fourth_node(struct sim *sim);
+void scenario_drain(struct sim *sim);
+void scenario_wiped_node(struct sim *sim);
+void scenario_two_nodes(struct sim *sim);
+void scenario_lone_to_cluster(struct sim *sim);
+void scenario_accept_loss(struct sim *sim);
+
+/* stage.c: a running fleet with one volume, which `a` owns */
+struct stage_plan {
+	struct fleet_shape shape;
+	uint32_t copies;
+	uint32_t min_copies;
+	uint32_t object_count; /* that have a region, which is filled */
+	uint32_t block_count;  /* of each */
+};
+
+struct stage {
+	struct fleet fleet;
+	struct sim *sim;
+	struct host *a, *b, *c, *d;
+	struct lun *volume;
+	uint64_t data_bytes; /* of one copy */
+};
+
+/* Disks do not stall and corosync takes a second, so that a scenario can set limits in time. */
+void stage_open(struct stage *stage, struct sim *sim, struct stage_plan plan);
+/* Three nodes and three copies of a small volume. */
+void stage_open_usual(struct stage *stage, struct sim *sim);
+struct guest *stage_busy_guest(struct stage *stage, struct host *host, uint64_t pause_ns);
+/* By catch-up, on the hosts that run, since each was started. */
+uint64_t stage_moved_bytes(const struct stage *stage);
+/* Writes the first block through `host` until that succeeds, and says how long it took. */
+uint64_t stage_time_write(struct stage *stage, struct host *host);
+/* A read of the first block must wait, and so must a write. */
+void stage_check_waits(struct stage *stage, struct host *host);
+/* Waits until the status of `host` has these words, in any case. */
+void stage_await_words(struct host *host, const char *words);
