@@ -125,6 +125,13 @@ static bool take_turn(struct catchup *catchup)
 	       pace_begin(&owner_of(catchup)->pace, &catchup->pace, &catchup->task, catchup_step);
 }
 
+/* A source that has silently lost a change must not pass that on. */
+static bool is_expected(const struct catchup *catchup, uint32_t slot, struct version version)
+{
+	return !page_is_settled(catchup->page) ||
+	       version_equal(version, catchup->page->versions[slot]);
+}
+
 static void take_list(struct catchup *catchup, const struct route *route,
 		      const struct copy_reply *reply)
 {
@@ -134,6 +141,7 @@ static void take_list(struct catchup *catchup, const struct route *route,
 	for (uint32_t slot = 0; slot < PAGE_OBJECTS; slot++) {
 		struct version version = reply->versions[slot];
 		if (version_equal(version, VERSION_DAMAGED) ||
+		    !is_expected(catchup, slot, version) ||
 		    (catchup->call_count == 1 && !version_equal(version, catchup->versions[slot])))
 			catchup->differing |= 1ULL << slot;
 		catchup->versions[slot] = version;
@@ -203,6 +211,8 @@ static void mended(struct mend *mend)
 
 	catchup->status = mend->status;
 	if (mend->status == STATUS_OK) {
+		if (!is_expected(catchup, catchup->slot, mend->version))
+			page_doubt(catchup->page);
 		catchup->slot++;
 		owner->stats.moved_bytes += mend->moved_bytes;
 	} else if (mend->status == STATUS_CORRUPT && catchup->group->current.count > 1 &&
