@@ -49,7 +49,7 @@ START_TEST(s15_a_damaged_block_is_served_from_another_copy_and_repaired)
 	RIG(rig, "start", "a");
 
 	expect_in_copy(rig->a, data, 8 * MIB);
-	WAIT_UNTIL(strstr(file_read(rig->a->log_path, NULL), "repair") != NULL);
+	WAIT_UNTIL(strstr(problems_of(rig->b), "repaired") != NULL);
 	WAIT_UNTIL(file_find(data_path, data + MIB, 4096) >= 0);
 }
 END_TEST
@@ -133,7 +133,7 @@ START_TEST(s9_a_rebuild_stops_short_of_full)
 		initiator_write(initiator, end, data, 8 * MIB);
 
 	RIG(rig, "kill", "c");
-	WAIT_UNTIL(bytes_moved(rig->a) > 0 && strstr(problems_of(rig->a), "space") != NULL);
+	WAIT_UNTIL(bytes_moved(rig->a) > 0 && strstr(problems_of(rig->a), "stopped short") != NULL);
 	ck_assert(health_is(rig->a, "degraded"));
 	initiator = initiator_login(rig->b, 1);
 	for (uint64_t offset = 0; offset < end; offset += 8 * MIB) {
