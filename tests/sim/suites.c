@@ -8,6 +8,7 @@ const struct suite suites[] = {
 	{"node", suite_node, "a lone node under random faults and commands", false},
 	{"node-sweep", suite_node_sweep, "a fault at each disk operation of a lone node", false},
 	{"cluster", suite_cluster, "2 to 32 nodes under random faults and commands", false},
+	{"catalog", suite_catalog, "rounds, leases and many changes to the catalog alone", false},
 	{"S1", scenario_s1, "write, unmap and delete, then crash before a checkpoint", true},
 	{"S2", scenario_s2, "start with a disk or state_dir not mounted", true},
 	{"S3", scenario_s3, "fill the disk, and free it again", true},
