@@ -78,10 +78,10 @@ static bool walk_next(struct walk *walk)
 	return true;
 }
 
-bool access_has_room(struct lun *volume, const struct access *access)
+bool access_has_room(struct lun *volume, const struct access *access, bool is_optional)
 {
 	for (struct walk walk = walk_begin(volume, access); walk_next(&walk);)
-		if (!history_has_room(walk.history, walk.part.is_change))
+		if (!history_has_room(walk.history, &walk.part, is_optional))
 			return false;
 	return true;
 }
@@ -143,6 +143,8 @@ void access_end(struct lun *volume, const struct access *access, bool succeeded)
 		if (has_data)
 			check_zeros(volume, access, checked_bytes, walk.block * BLOCK_BYTES);
 		checked_bytes = (walk.block + 1) * BLOCK_BYTES;
+		if (!access->was_sent)
+			walk.part.sectors = 0;
 		if (succeeded && !walk.part.is_change)
 			take_result(volume, &walk);
 		SIM_CHECK(

@@ -17,7 +17,6 @@ struct guest_operation {
 	struct client_request request;
 	struct sim_event deadline;
 	uint64_t start_ns;
-	bool was_sent;
 	bool is_over;
 };
 
@@ -90,11 +89,11 @@ static bool is_wanted(void *context, struct client_request *request)
 {
 	struct guest_operation *operation = CONTAINER_OF(request, struct guest_operation, request);
 	struct guest *guest = context;
-	if (operation->was_sent && !operation->is_over) {
+	if (operation->access.was_sent && !operation->is_over) {
 		access_end(guest->volume, &operation->access, false);
 		access_begin(guest->volume, &operation->access);
 	}
-	operation->was_sent = true;
+	operation->access.was_sent = true;
 	return true;
 }
 
@@ -139,7 +138,7 @@ bool guest_submit(struct guest *guest, enum request_kind kind, uint64_t offset_b
 				.offset_bytes = offset_bytes,
 				.size_bytes = size_bytes};
 	if (!process_is_alive(guest->io) || guest->io->frozen ||
-	    !access_has_room(guest->volume, &access))
+	    !access_has_room(guest->volume, &access, guest->pause_ns != 0))
 		return false;
 
 	struct guest_operation *operation = HEAP_NEW(&fleet->sim->heap, struct guest_operation);

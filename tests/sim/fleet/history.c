@@ -16,10 +16,12 @@ struct history_state {
 	uint32_t done_slots; /* the open operations that have taken effect */
 };
 
-bool history_has_room(const struct history *history, bool is_change)
+bool history_has_room(const struct history *history, const struct history_access *access, bool is_optional)
 {
-	return bit_count(history->open_slots) < HISTORY_OPEN_MAX &&
-	       (!is_change || history->open_change_count < HISTORY_OPEN_CHANGES_MAX);
+	uint32_t doubts_max = access->sectors == UINT8_MAX ? 10 : 4;
+	if (bit_count(history->open_slots) == HISTORY_OPEN_MAX)
+		return false;
+	return !access->is_change || (history->open_change_count < HISTORY_OPEN_CHANGES_MAX && (!is_optional || history->doubt_count + history->open_change_count < doubts_max));
 }
 
 static void add_event(struct sim *sim, struct history *history, struct history_event event)
@@ -151,7 +153,7 @@ static bool check_events(struct sim *sim, struct history *history)
 	for (uint32_t i = 0; i < history->event_count; i++) {
 		const struct history_event *event = &history->events[i];
 		uint32_t bit = 1U << event->slot;
-		if (!event->access.is_change && !event->succeeded)
+		if (event->access.sectors == 0 || (!event->access.is_change && !event->succeeded))
 			continue;
 		if (event->is_end) {
 			explore(sim, history, &open, bit);
@@ -181,6 +183,9 @@ bool history_end(struct sim *sim, struct history *history, const struct history_
 	begin->succeeded = succeeded;
 	history->open_slots &= ~(1U << begin->slot);
 	history->open_change_count -= access->is_change;
+	if (succeeded && access->sectors == UINT8_MAX)
+		history->doubt_count = 0;
+	history->doubt_count += !succeeded && access->is_change && access->sectors != 0;
 
 	struct history_event end = *begin;
 	end.is_end = true;

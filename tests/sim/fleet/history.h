@@ -30,6 +30,7 @@ struct history {
 	uint32_t event_capacity;
 	uint16_t open_slots;
 	uint8_t open_change_count;
+	uint32_t doubt_count; /* changes that have failed since the whole block was last seen */
 };
 
 /* One read or change, as far as it concerns one block. */
@@ -40,7 +41,8 @@ struct history_access {
 	struct block_value value; /* what is written, or at its end what was read */
 };
 
-bool history_has_room(const struct history *history, bool is_change);
+/* Doubts multiply the values that a block may hold, so a change that can be left out is. */
+bool history_has_room(const struct history *history, const struct history_access *access, bool is_optional);
 void history_begin(struct sim *sim, struct history *history, const struct history_access *access);
 /* False, after printing the events, if no order explains them. */
 bool history_end(struct sim *sim, struct history *history, const struct history_access *access,

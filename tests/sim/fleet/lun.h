@@ -102,9 +102,10 @@ struct access {
 	uint64_t size_bytes;
 	struct slice data;
 	const struct volume_map *map;
+	bool was_sent;
 };
 
-bool access_has_room(struct lun *volume, const struct access *access);
+bool access_has_room(struct lun *volume, const struct access *access, bool is_optional);
 /* Makes the data of a write. */
 void access_fill(const struct access *access);
 void access_begin(struct lun *volume, const struct access *access);
