@@ -251,9 +251,6 @@ enum status cluster_start(struct cluster *cluster, struct error *error)
 	cluster->quorum_ms = cluster->opened_ms;
 	cluster->started = true;
 	cluster->shown_member = ledger->durable.member;
-	if (cluster->peers != NULL && cluster->shown_member != 0)
-		peers_set_self(cluster->peers, ledger->committed.cluster, cluster->shown_member);
-	lease_follow_catalog(cluster);
 	lease_start(cluster);
 	group_join(&cluster->group, &events);
 	round_gather(cluster, "this node starts");

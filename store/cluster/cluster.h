@@ -71,7 +71,7 @@ const struct catalog *cluster_catalog(const struct cluster *cluster);
  * called, with a count of 0 on a witness. */
 void cluster_set_disks(struct cluster *cluster, const struct disk_report *disks, uint32_t count);
 
-/* It has been in an active view since it started, so it may serve as a copy (R4). */
+/* It has its identity, and has been in an active view since it started: it may be a copy (R4). */
 bool cluster_is_joined(const struct cluster *cluster);
 /* Also, the catalog has its disks and has given it fresh terms: the time to say "ready". */
 bool cluster_is_ready(const struct cluster *cluster);

@@ -142,6 +142,10 @@ static void renew(struct cluster *cluster)
 		struct link *link = &cluster->lease.links[i];
 		if (link->member == 0 || link->asking || !is_in_view(cluster, link->member))
 			continue;
+		/* A newcomer would refuse the connection until it has the catalog. */
+		if (is_remote(link) && link->heard_ms == 0 &&
+		    !catalog_member(&cluster->ledger.committed, link->member)->voter)
+			continue;
 		link->asked_ms = cluster->lease.renewed_ms;
 		link->asking = is_remote(link);
 		if (link->asking)

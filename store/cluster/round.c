@@ -82,7 +82,6 @@ void round_commit(struct cluster *cluster)
 	if (cluster->round.phase == PHASE_ACTIVE)
 		return;
 	enter(cluster, PHASE_ACTIVE);
-	cluster->joined = true;
 	cluster->lease.renewed_ms = 0;
 }
 

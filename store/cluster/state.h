@@ -178,6 +178,7 @@ struct cluster {
 	unsigned events_due;
 	uint64_t shown_revision;
 	uint32_t shown_member;
+	uint32_t peers_member;
 	struct member_set present; /* the view's members */
 	bool has_quorum;
 	uint64_t quorum_ms; /* when that last changed */

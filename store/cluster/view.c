@@ -67,13 +67,20 @@ void cluster_unwatch(struct cluster_watch *watch)
 
 static unsigned follow_identity(struct cluster *cluster)
 {
-	uint32_t member = cluster->ledger.durable.member;
-	if (member == cluster->shown_member)
-		return 0;
-	cluster->shown_member = member;
-	if (cluster->peers != NULL)
-		peers_set_self(cluster->peers, cluster->ledger.committed.cluster, member);
-	return CLUSTER_IDENTITY;
+	const struct ledger *ledger = &cluster->ledger;
+	if (ledger->now.member != cluster->peers_member && cluster->peers != NULL) {
+		cluster->peers_member = ledger->now.member;
+		peers_set_self(cluster->peers, ledger->committed.cluster, ledger->now.member);
+	}
+	unsigned events = ledger->durable.member != cluster->shown_member ? CLUSTER_IDENTITY : 0;
+	cluster->shown_member = ledger->durable.member;
+	/* A newcomer may see its first view active before it has stored who it is. */
+	if (!cluster->joined && cluster->round.phase == PHASE_ACTIVE &&
+	    cluster->shown_member != 0) {
+		cluster->joined = true;
+		events |= CLUSTER_VIEW;
+	}
+	return events;
 }
 
 static unsigned follow_presence(struct cluster *cluster)
