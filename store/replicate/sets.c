@@ -22,7 +22,8 @@ static void free_proposal(struct family *family)
 static bool is_in_place(const struct family *family)
 {
 	for (uint32_t number = 0; number < GROUP_COUNT; number++)
-		if (!group_is_in_place(&family->groups[number]))
+		if (!group_is_in_place(&family->groups[number]) ||
+		    family->groups[number].current.count < family->copies)
 			return false;
 	return true;
 }
