@@ -7,6 +7,7 @@ static enum status format(struct disk *disk)
 {
 	struct disks *disks = disk->disks;
 	struct cluster_identity self = cluster_identity(disks->cluster);
+	ASSERT(!uuid_is_zero(self.cluster));
 	struct engine_options options = disk_engine_options(disks->config, disk->config);
 	struct engine *engine = NULL;
 	enum status status =

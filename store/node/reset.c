@@ -71,12 +71,6 @@ static enum status reset(struct io *io, const struct config *config, const struc
 		options->path);
 }
 
-/* A cluster that is never started does nothing else with its membership. */
-static void close_unused(struct membership *membership)
-{
-	(void)membership;
-}
-
 enum status node_reset_journal(struct io *io, const struct config *config, const char *disk_path,
 			       struct error *outcome)
 {
@@ -90,12 +84,12 @@ enum status node_reset_journal(struct io *io, const struct config *config, const
 			"node %s has no disk with the path %s. Give a path from \"disks\".",
 			config->name, disk_path);
 
-	struct membership unused = {.close = close_unused};
+	/* It is never started, so its membership only stands in for the real one. */
 	struct cluster_options options = {
 		.state_dir = config->state_dir,
 		.name = config->name,
 		.zone = config->zone,
-		.membership = config->has_cluster ? &unused : NULL,
+		.membership = config->has_cluster ? membership_alone(io) : NULL,
 		.cluster_name = config->cluster.name,
 		.address = config->cluster.listen,
 	};
