@@ -70,6 +70,7 @@ static bool walk_next(struct walk *walk)
 	walk->part = (struct history_access){
 		.operation = access->operation,
 		.is_change = request_is_change(access->kind),
+		.is_glance = access->kind == REQUEST_MAP,
 		.sectors = (uint8_t)((1U << min_u64(end_sector - start, BLOCK_SECTORS)) -
 				     (1U << subtract_or_zero(first_sector, start)))};
 	if (access->kind == REQUEST_WRITE || access->kind == REQUEST_WRITE_SAME)

@@ -16,12 +16,15 @@ struct history_state {
 	uint32_t done_slots; /* the open operations that have taken effect */
 };
 
-bool history_has_room(const struct history *history, const struct history_access *access, bool is_optional)
+bool history_has_room(const struct history *history, const struct history_access *access,
+		      bool is_optional)
 {
 	uint32_t doubts_max = access->sectors == UINT8_MAX ? 10 : 4;
 	if (bit_count(history->open_slots) == HISTORY_OPEN_MAX)
 		return false;
-	return !access->is_change || (history->open_change_count < HISTORY_OPEN_CHANGES_MAX && (!is_optional || history->doubt_count + history->open_change_count < doubts_max));
+	return !access->is_change ||
+	       (history->open_change_count < HISTORY_OPEN_CHANGES_MAX &&
+		(!is_optional || history->doubt_count + history->open_change_count < doubts_max));
 }
 
 static void add_event(struct sim *sim, struct history *history, struct history_event event)
@@ -106,17 +109,23 @@ static void explore(struct sim *sim, struct history *history, const struct open_
 	}
 }
 
-static void close_slot(struct history *history, uint32_t ending, bool must_be_done)
+/* False if the operation succeeded, but in no state has taken effect. */
+static bool close_slot(struct history *history, const struct history_event *end)
 {
+	uint32_t ending = 1U << end->slot;
+	bool must_be_done = end->succeeded && !end->access.is_glance;
+	bool is_explained = !end->succeeded;
 	uint32_t kept_count = 0;
 	for (uint32_t i = 0; i < history->state_count; i++) {
 		struct history_state state = history->states[i];
 		bool is_done = (state.done_slots & ending) != 0;
+		is_explained |= is_done;
 		state.done_slots &= ~ending;
 		if ((is_done || !must_be_done) && !is_among(history->states, kept_count, &state))
 			history->states[kept_count++] = state;
 	}
 	history->state_count = kept_count;
+	return is_explained;
 }
 
 static void print_value(struct sim *sim, const char *what, const struct block_value *value,
@@ -155,13 +164,11 @@ static bool check_events(struct sim *sim, struct history *history)
 		uint32_t bit = 1U << event->slot;
 		if (event->access.sectors == 0 || (!event->access.is_change && !event->succeeded))
 			continue;
-		if (event->is_end) {
+		if (event->is_end)
 			explore(sim, history, &open, bit);
-			close_slot(history, bit, event->succeeded);
-		}
 		*(event->access.is_change ? &open.change_slots : &open.read_slots) ^= bit;
 		open.accesses[event->slot] = &event->access;
-		if (history->state_count == 0) {
+		if (event->is_end && !close_slot(history, event)) {
 			print_value(sim,
 				    was_certain ? "the sectors held" : "the sectors may have held",
 				    &before, UINT8_MAX);

@@ -37,12 +37,16 @@ struct history {
 struct history_access {
 	uint32_t operation;
 	bool is_change;
+	/* A map takes no lock, so it may overtake a change that has timed out but is still under
+	 * way. What it shows must be possible, and rules nothing out. */
+	bool is_glance;
 	uint8_t sectors;          /* a mask */
 	struct block_value value; /* what is written, or at its end what was read */
 };
 
 /* Doubts multiply the values that a block may hold, so a change that can be left out is. */
-bool history_has_room(const struct history *history, const struct history_access *access, bool is_optional);
+bool history_has_room(const struct history *history, const struct history_access *access,
+		      bool is_optional);
 void history_begin(struct sim *sim, struct history *history, const struct history_access *access);
 /* False, after printing the events, if no order explains them. */
 bool history_end(struct sim *sim, struct history *history, const struct history_access *access,
