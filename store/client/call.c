@@ -37,7 +37,7 @@ static void call_received(void *context, struct message *message)
 	if (!reply_decode(message, &reply, &room) || reply.kind != REQUEST_ADMIN ||
 	    message->id != CALL_MESSAGE_ID) {
 		struct error error;
-		error_format(&error, STATUS_INVALID, "its reply is malformed");
+		error_format(&error, STATUS_INVALID, "%s", reply_complaint(message, &room));
 		call_failed(call, &error);
 		return;
 	}

@@ -344,6 +344,11 @@ void client_review(struct client *client)
 	LIST_FOR_EACH_SAFE (request, &client->waiting, struct client_request, link)
 		if (request->message_id == 0 && !is_wanted(client, request))
 			finish(client, request, STATUS_STALE);
+	LIST_FOR_EACH (request, &client->sent, struct client_request, link)
+		if (request->open_count == client->session.open_count &&
+		    request_is_change(request->kind) && !is_wanted(client, request))
+			session_renew(&client->session, STATUS_STALE, "a change was withdrawn");
+	report_later(client);
 }
 
 void client_restart(struct client *client, const char *reason)

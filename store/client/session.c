@@ -137,7 +137,7 @@ static void received(void *context, struct message *message)
 	struct reply_room room;
 	if (message->id == 0 || !reply_decode(message, &reply, &room) ||
 	    !handle_reply(context, message->id, &reply))
-		session_drop(context, "it sent a malformed reply");
+		session_drop(context, reply_complaint(message, &room));
 }
 
 static void failed(void *context, const struct error *error)

@@ -219,6 +219,14 @@ bool reply_decode(const struct message *message, struct reply *reply, struct rep
 	return is_valid && reader_is_done(&reader);
 }
 
+const char *reply_complaint(const struct message *message, struct reply_room *room)
+{
+	struct reader reader = message->body;
+	get_text(&reader, room->reason, sizeof(room->reason));
+	bool is_refusal = message->id == 0 && message->status != STATUS_OK;
+	return is_refusal && room->reason[0] != '\0' ? room->reason : "it sent a malformed reply";
+}
+
 bool volume_map_add(struct volume_map *map, uint64_t size_bytes, bool is_mapped)
 {
 	if (size_bytes == 0)

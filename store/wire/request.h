@@ -137,5 +137,9 @@ enum status request_decode(const struct message *message, struct request *reques
 /* False if it is malformed. A failure may have an empty body; `reason` is then "". */
 bool reply_decode(const struct message *message, struct reply *reply, struct reply_room *room);
 
+/* Why a reply cannot be used. A daemon that turns a client away says why in a failure with the id
+ * 0. */
+const char *reply_complaint(const struct message *message, struct reply_room *room);
+
 /* Appends to the map, joining runs that are alike. False, with nothing added, if it is full. */
 bool volume_map_add(struct volume_map *map, uint64_t size_bytes, bool is_mapped);

@@ -1,12 +1,9 @@
 #include "tests/unit/meeting.h"
 
+#include "tests/unit/turns.h"
+
 #include <check.h>
 #include <stdio.h>
-
-struct pause {
-	struct io_timer timer;
-	struct io *io;
-};
 
 void meeting_open(struct meeting *meeting)
 {
@@ -21,22 +18,13 @@ void meeting_open(struct meeting *meeting)
 void meeting_close(struct meeting *meeting)
 {
 	io_socket_close(meeting->listener);
-	meeting_turn(meeting);
-	ck_assert(heap_is_empty(io_heap(meeting->io)));
-	io_destroy(meeting->io);
+	turns_end_clean(meeting->io);
 	scratch_remove(meeting->folder);
-}
-
-static void end_pause(struct io_timer *timer)
-{
-	io_stop(CONTAINER_OF(timer, struct pause, timer)->io);
 }
 
 void meeting_turn(struct meeting *meeting)
 {
-	struct pause pause = {.io = meeting->io};
-	io_timer_start(meeting->io, &pause.timer, 1, end_pause);
-	io_run(meeting->io);
+	turns_run_for(meeting->io, 1);
 }
 
 struct io_socket *meeting_accept(struct meeting *meeting)

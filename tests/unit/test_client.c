@@ -176,6 +176,18 @@ START_TEST(an_unwanted_write_ends_only_once_it_is_fenced_off)
 }
 END_TEST
 
+START_TEST(withdrawing_a_sent_write_ends_its_session)
+{
+	struct client_request *request = submit(REQUEST_WRITE, LONG_MS, count_done);
+	struct heard write = expect(REQUEST_WRITE);
+	is_wanted = false;
+	client_review(client);
+	grant();
+	answer(write, STATUS_STALE);
+	expect_end(request, STATUS_STALE);
+}
+END_TEST
+
 START_TEST(a_deadline_ends_the_request_and_its_connection)
 {
 	struct client_request *request = submit(REQUEST_READ, 2000, count_done);
@@ -265,6 +277,7 @@ const char *unit_add_tests(TCase *tests)
 	tcase_add_test(tests, not_after_comes_before_the_deadline_on_a_slow_clock);
 	tcase_add_loop_test(tests, a_write_is_sent_again_only_on_a_new_session, 0, 2);
 	tcase_add_test(tests, an_unwanted_write_ends_only_once_it_is_fenced_off);
+	tcase_add_test(tests, withdrawing_a_sent_write_ends_its_session);
 	tcase_add_test(tests, a_deadline_ends_the_request_and_its_connection);
 	tcase_add_test(tests, a_final_answer_is_passed_on);
 	tcase_add_test(tests, another_volume_of_the_same_name_is_not_accepted);
