@@ -1,18 +1,29 @@
 # The simulator: the real code of libcore on a fake io/. docs/simulator.md is its manual.
 
 SIM := $(BUILD)/sdsim
-
-$(SIM): $(call objects,$(wildcard tests/sim/*.c tests/sim/*/*.c)) $(CORE_LIB)
-	$(LINK) -o $@ $^ $(CORE_LIBS)
+SEED ?= 1
 
 ifeq ($(SANITIZE),1)
-SIM_QUICK := engine:150 engine-sweep:3
+SIM_QUICK := engine:100 engine-sweep:1 node:20 node-sweep:1 catalog:20 cluster:50 scenarios:1
 else
-SIM_QUICK := engine:600 engine-sweep:6
+SIM_QUICK := --marks engine:500 engine-sweep:6 node:100 node-sweep:3 catalog:150 cluster:300 \
+	scenarios:3
 endif
 
 TEST_PROGRAMS += $(SIM)
 
-.PHONY: test-sim
-test-sim: $(SIM) ## run a few hundred seeds and the scenarios in the simulator
-	$(SIM) $(SIM_QUICK)
+$(SIM): $(call objects,$(wildcard tests/sim/*.c tests/sim/*/*.c)) $(CORE_LIB)
+	$(LINK) -o $@ $^ $(CORE_LIBS)
+
+.PHONY: test-sim test-sim-long test-sim-guards
+
+test-sim: $(SIM) ## run the scenarios and a few hundred seeds in the simulator
+	@$(SIM) $(SIM_QUICK)
+
+test-sim-long: $(SIM) ## simulate 10,000 power cuts of one node, and 10,000 clusters (from SEED)
+	$(SIM) --seed $(SEED) --power-cuts 10000 node:2000 node-sweep:15
+	$(SIM) --seed $(SEED) --marks engine:5000 engine-sweep:30 catalog:1000 cluster:10000 scenarios:20
+
+test-sim-guards: $(SIM) ## show that the simulator fails without any one sync or safeguard
+	@$(SIM) --prove engine:1000 engine-sweep:30 node:100 catalog:3000 cluster:100 late-write:100 \
+		half-written:100

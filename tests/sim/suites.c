@@ -26,6 +26,8 @@ const struct suite suites[] = {
 	{"lone-damage", scenario_lone_damage, "damage the only copy", true},
 	{"lone-journal", scenario_lone_journal, "lose the journal, and reset it", true},
 	{"rolling-restart", scenario_rolling_restart, "restart each node cleanly under load", true},
+	{"late-write", scenario_late_write, "an old owner's write arrives after a handover", true},
+	{"half-written", scenario_half_written, "a write reaches one copy of three", true},
 	{"fourth-node", scenario_fourth_node, "adding one moves a quarter of the data", true},
 	{"drain", scenario_drain, "drain and remove the owner under load", true},
 	{"wiped-node", scenario_wiped_node, "lose a whole node, and add it again", true},

@@ -148,6 +148,17 @@ static void cut_one_way(struct chaos *chaos, struct host *host, uint64_t duratio
 	chaos->fleet.heal_ns = after(chaos, duration_ns);
 }
 
+static void stall_sockets(struct chaos *chaos, struct host *host, uint64_t duration_ns)
+{
+	struct sim *sim = chaos->fleet.sim;
+	uint64_t others = sim_random(sim) & UINT32_MAX & ~host->bit;
+	SIM_LOG(sim, SIM_STORY, host->name, "* its sockets stall towards hosts %#lx", others);
+	sim->network->stalled[host->machine->number] |= others;
+	chaos->fleet.heal_ns = after(chaos, duration_ns);
+	if (sim_one_in(sim, 2))
+		chaos_begin_chore(chaos, CHORE_SET_OWNER);
+}
+
 static void delay_links(struct chaos *chaos, struct host *host, uint64_t duration_ns)
 {
 	struct sim *sim = chaos->fleet.sim;
@@ -222,6 +233,7 @@ static const struct strike {
 	{pause_machine, 2, true},
 	{upset_corosync, 5, true},
 	{harm, 5, true},
+	{stall_sockets, 3, true},
 };
 
 void chaos_choose_strikes(struct chaos *chaos)

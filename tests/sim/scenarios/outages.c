@@ -161,3 +161,49 @@ void scenario_rolling_restart(struct sim *sim)
 	}
 	fleet_finish(&stage.fleet);
 }
+
+/* R4. The only copy is on a. A write of the old owner reaches it after the new one has read. */
+void scenario_late_write(struct sim *sim)
+{
+	struct stage stage;
+	stage_open(&stage, sim,
+		   (struct stage_plan){.shape = {.host_count = 3, .witness_count = 2},
+				       .copies = 1,
+				       .min_copies = 1,
+				       .object_count = 1,
+				       .block_count = 1});
+	lun_move(stage.volume, stage.b);
+	struct guest *guest = guest_new(stage.volume, stage.b);
+	guest_insist(guest, REQUEST_WRITE, 0, BLOCK_BYTES);
+	guest->deadline_ms = 50;
+	sim->network->stalled[stage.b->machine->number] = stage.a->bit;
+	SIM_CHECK(sim, guest_do(guest, REQUEST_WRITE, 0, BLOCK_BYTES) == STATUS_TIMEOUT,
+		  "R2: a write was acknowledged before its copy had it");
+	lun_move(stage.volume, stage.c);
+	lun_verify(stage.volume, stage.c);
+	network_heal(sim->network);
+	sim_run_for(sim, 1 * SECOND);
+	fleet_finish(&stage.fleet);
+}
+
+/* R5. A write reaches one copy and its owner dies. Whichever value is then read must stay, from
+ * whichever copy. */
+void scenario_half_written(struct sim *sim)
+{
+	struct stage stage;
+	stage_open_usual(&stage, sim);
+	struct guest *guest = guest_new(stage.volume, stage.a);
+	guest_insist(guest, REQUEST_READ, 0, BLOCK_BYTES);
+	guest->deadline_ms = 200;
+	sim->network->stalled[stage.a->machine->number] = stage.b->bit | stage.c->bit;
+	SIM_CHECK(sim, guest_do(guest, REQUEST_WRITE, 0, BLOCK_BYTES) == STATUS_TIMEOUT,
+		  "R2: a write was acknowledged before every copy had it");
+	for (uint32_t i = 0; i < stage.fleet.host_count; i++)
+		host_cut_power(&stage.fleet.hosts[i], 0);
+	fleet_heal(&stage.fleet);
+	for (uint32_t i = 0; i < stage.fleet.host_count; i++) {
+		lun_move(stage.volume, &stage.fleet.hosts[i]);
+		lun_verify(stage.volume, &stage.fleet.hosts[i]);
+	}
+	fleet_finish(&stage.fleet);
+}

@@ -20,6 +20,8 @@ void scenario_s10(struct sim *sim);
 void scenario_s13(struct sim *sim);
 void scenario_s14(struct sim *sim);
 void scenario_rolling_restart(struct sim *sim);
+void scenario_late_write(struct sim *sim);
+void scenario_half_written(struct sim *sim);
 
 /* repairs.c */
 void scenario_s8(struct sim *sim);

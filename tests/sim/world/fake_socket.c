@@ -74,6 +74,7 @@ void network_cut(struct network *network, uint64_t from, uint64_t to)
 void network_heal(struct network *network)
 {
 	memset(network->cut, 0, sizeof(network->cut));
+	memset(network->stalled, 0, sizeof(network->stalled));
 }
 
 uint64_t network_delay_ns(struct network *network, uint32_t from, uint32_t to)
@@ -216,6 +217,14 @@ static void take_segment(struct io_socket *socket, struct segment *segment)
 	heap_free(&socket->network->sim->heap, segment);
 }
 
+static bool can_be_reached(const struct io_socket *socket)
+{
+	uint32_t from = socket->peer->machine->number;
+	uint32_t to = socket->machine->number;
+	return socket->machine->powered && network_passes(socket->network, from, to) &&
+	       (socket->network->stalled[from] >> to & 1) == 0;
+}
+
 static void arrive(struct sim_event *event)
 {
 	struct io_socket *socket = CONTAINER_OF(event, struct io_socket, arrival);
@@ -224,9 +233,7 @@ static void arrive(struct sim_event *event)
 		drop_segments(socket, &socket->in_flight);
 		return;
 	}
-	if (!socket->machine->powered ||
-	    !network_passes(socket->network, socket->peer->machine->number,
-			    socket->machine->number)) {
+	if (!can_be_reached(socket)) {
 		sim_schedule(sim, event, sim_between(sim, RETRANSMIT_NS / 4, RETRANSMIT_NS),
 			     arrive);
 		return;

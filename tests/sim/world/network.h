@@ -10,11 +10,12 @@
 
 struct network {
 	struct sim *sim;
-	uint64_t delay_ns;             /* the longest usual one */
-	uint64_t lag_ns[MACHINES_MAX]; /* the longest extra delay to and from each machine */
-	uint64_t cut[MACHINES_MAX];    /* for each machine, a mask of those that it cannot reach */
-	size_t window_bytes;           /* what a connection holds in one direction */
-	uint32_t partial_one_in;       /* sends and receives that do only a part */
+	uint64_t delay_ns;              /* the longest usual one */
+	uint64_t lag_ns[MACHINES_MAX];  /* the longest extra delay to and from each machine */
+	uint64_t cut[MACHINES_MAX];     /* for each machine, a mask of those that it cannot reach */
+	uint64_t stalled[MACHINES_MAX]; /* likewise, but only for sockets: corosync gets through */
+	size_t window_bytes;            /* what a connection holds in one direction */
+	uint32_t partial_one_in;        /* sends and receives that do only a part */
 	uint64_t received_bytes[MACHINES_MAX]; /* from other machines */
 	struct list sockets;
 	struct list listeners;
