@@ -9,6 +9,7 @@ const struct suite suites[] = {
 	{"node-sweep", suite_node_sweep, "a fault at each disk operation of a lone node", false},
 	{"cluster", suite_cluster, "2 to 32 nodes under random faults and commands", false},
 	{"catalog", suite_catalog, "rounds, leases and many changes to the catalog alone", false},
+	{"churn", suite_churn, "unbroken load while copies are dropped, rebuilt and moved", false},
 	{"S1", scenario_s1, "write, unmap and delete, then crash before a checkpoint", true},
 	{"S2", scenario_s2, "start with a disk or state_dir not mounted", true},
 	{"S3", scenario_s3, "fill the disk, and free it again", true},
@@ -34,6 +35,11 @@ const struct suite suites[] = {
 	{"two-nodes", scenario_two_nodes, "one of two is lost, and quorum is forced", true},
 	{"lone-to-cluster", scenario_lone_to_cluster, "a node with data founds a cluster", true},
 	{"accept-loss", scenario_accept_loss, "only a stale copy is left", true},
+	{"slow-disk", scenario_slow_disk, "the disk of one copy hangs", true},
+	{"stuck-set", scenario_stuck_set, "a new copy is swapped into a set at min_copies", true},
+	{"bad-newest", scenario_bad_newest, "the highest version has a bad block", true},
+	{"lost-object", scenario_lost_object, "an object is damaged on every copy", true},
+	{"crowded-disks", scenario_crowded_disks, "three owners fill the same disks", true},
 };
 
 const size_t suite_count = ARRAY_COUNT(suites);

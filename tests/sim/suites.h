@@ -19,6 +19,7 @@ void suite_node(struct sim *sim);
 void suite_node_sweep(struct sim *sim);
 void suite_cluster(struct sim *sim);
 void suite_catalog(struct sim *sim);
+void suite_churn(struct sim *sim);
 
 /* Runs `script` again and again in the same world, with a fault at its 1st, 2nd, ... disk
  * operation, until the script says that it ended before the fault. */

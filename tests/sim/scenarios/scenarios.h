@@ -30,6 +30,13 @@ void scenario_s11(struct sim *sim);
 void scenario_s12(struct sim *sim);
 void scenario_s15(struct sim *sim);
 
+/* copies.c */
+void scenario_slow_disk(struct sim *sim);
+void scenario_stuck_set(struct sim *sim);
+void scenario_bad_newest(struct sim *sim);
+void scenario_lost_object(struct sim *sim);
+void scenario_crowded_disks(struct sim *sim);
+
 /* members.c */
 void scenario_fourth_node(struct sim *sim);
 void scenario_drain(struct sim *sim);
