@@ -162,8 +162,15 @@ static void group_received(struct group *group, const struct group_sender *sende
 	struct cluster *cluster = CONTAINER_OF(group, struct cluster, group);
 	struct note note;
 	if (cluster->stopped != NULL || ledger_has_failed(&cluster->ledger) ||
-	    !get_note(message, &note) || uuid_equal(note.node, cluster->ledger.now.node))
+	    !get_note(message, &note))
 		return;
+	if (uuid_equal(note.node, cluster->ledger.now.node)) {
+		if (group_has(group, sender->process))
+			group_refuse(group, sender,
+				     "it has the identity of this node, so one state_dir is a copy "
+				     "of the other. Stop the copy at once, and empty it");
+		return;
+	}
 	uint64_t accept_count = cluster->ledger.now.accept_count;
 	uint64_t revision = cluster->ledger.committed.revision;
 	round_received(cluster, contact_hear(cluster, sender, &note), &note);

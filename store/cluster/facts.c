@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-#define NAMES_BYTES 300
-
 void facts_names(const struct catalog *catalog, const struct member_set *set, bool inside,
 		 char *text, size_t capacity_bytes)
 {

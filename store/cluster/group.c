@@ -144,15 +144,15 @@ static struct group_source *source_of(struct group *group, uint64_t process)
 	return source;
 }
 
-static void refuse(struct group *group, const struct frame *frame, const char *cause)
+void group_refuse(struct group *group, const struct group_sender *sender, const char *cause)
 {
 	char name[NAME_BYTES];
-	text_escape(name, sizeof(name), frame->sender.name);
+	text_escape(name, sizeof(name), sender->name);
 	snprintf(group->refusal, sizeof(group->refusal), "Node \"%s\" is refused: %s.", name,
 		 cause);
 	group->refused_ms = io_now_ms(group->io);
 
-	struct group_source *source = source_of(group, frame->sender.process);
+	struct group_source *source = source_of(group, sender->process);
 	if (source->refused && group->refused_ms < source->logged_ms + REFUSAL_LOG_MS)
 		return;
 	source->refused = true;
@@ -169,12 +169,12 @@ static bool admit(struct group *group, const struct frame *frame, const uint8_t 
 			 "it speaks protocol version %u, and this node %u. Run the same version of "
 			 "sdstored on both",
 			 frame->version, PROTOCOL_VERSION);
-		refuse(group, frame, cause);
+		group_refuse(group, &frame->sender, cause);
 		return false;
 	}
 	if (frame->magic != FRAME_MAGIC || frame->fragment.failed) {
-		refuse(group, frame,
-		       "it does not speak sdstore's protocol. Take it out of the CPG group");
+		group_refuse(group, &frame->sender,
+			     "it does not speak sdstore's protocol. Take it out of the CPG group");
 		return false;
 	}
 	if (frame->sender.run == group->run ||
@@ -184,8 +184,8 @@ static bool admit(struct group *group, const struct frame *frame, const uint8_t 
 	uint8_t mac[MAC_BYTES];
 	sign(group, bytes, size_bytes - MAC_BYTES, mac);
 	if (sodium_memcmp(mac, bytes + size_bytes - MAC_BYTES, MAC_BYTES) != 0) {
-		refuse(group, frame,
-		       "it has a wrong cluster key. Give every node the same key_file");
+		group_refuse(group, &frame->sender,
+			     "it has a wrong cluster key. Give every node the same key_file");
 		return false;
 	}
 	if (strcmp(frame->cluster_name, group->cluster_name) != 0) {
@@ -193,7 +193,7 @@ static bool admit(struct group *group, const struct frame *frame, const uint8_t 
 			 "its cluster name is \"%s\", not \"%s\". Give every node the same "
 			 "cluster.name",
 			 frame->cluster_name, group->cluster_name);
-		refuse(group, frame, cause);
+		group_refuse(group, &frame->sender, cause);
 		return false;
 	}
 	return true;

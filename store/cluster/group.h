@@ -62,6 +62,8 @@ void group_leave(struct group *group);
 
 /* `to` is a run, or GROUP_EVERYONE. */
 void group_send(struct group *group, uint64_t to, const struct writer *message);
+/* Notes it for status, and for the log. `cause` includes the remedy. */
+void group_refuse(struct group *group, const struct group_sender *sender, const char *cause);
 bool group_has(const struct group *group, uint64_t process);
 /* The other processes that are there and have not been refused. */
 uint32_t group_other_count(const struct group *group);

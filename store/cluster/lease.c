@@ -135,16 +135,22 @@ static void answered(struct peer_call *call, struct message *reply)
 		cluster_wake(cluster); /* otherwise the next tick is soon enough */
 }
 
+/* A newcomer would refuse the connection until it has the catalog. */
+static bool is_worth_asking(const struct link *link)
+{
+	const struct catalog_member *member =
+		catalog_member(&link->cluster->ledger.accepted, link->member);
+	return is_in_view(link->cluster, link->member) &&
+	       (member == NULL || member->voter || link->heard_ms != 0);
+}
+
 static void renew(struct cluster *cluster)
 {
 	cluster->lease.renewed_ms = cluster_now_ms(cluster);
+	cluster->lease.renewed_at = cluster->ledger.fence;
 	for (uint32_t i = 0; i < MEMBERS_MAX; i++) {
 		struct link *link = &cluster->lease.links[i];
-		if (link->member == 0 || link->asking || !is_in_view(cluster, link->member))
-			continue;
-		/* A newcomer would refuse the connection until it has the catalog. */
-		if (is_remote(link) && link->heard_ms == 0 &&
-		    !catalog_member(&cluster->ledger.committed, link->member)->voter)
+		if (link->member == 0 || link->asking || !is_worth_asking(link))
 			continue;
 		link->asked_ms = cluster->lease.renewed_ms;
 		link->asking = is_remote(link);
@@ -224,7 +230,9 @@ void lease_step(struct cluster *cluster)
 		lease->until_ms = cluster->alone ? UINT64_MAX : 0;
 		return;
 	}
-	if (lease->renewed_ms == 0 || cluster_now_ms(cluster) >= lease->renewed_ms + LEASE_RENEW_MS)
+	if (lease->renewed_ms == 0 ||
+	    position_compare(lease->renewed_at, cluster->ledger.fence) != 0 ||
+	    cluster_now_ms(cluster) >= lease->renewed_ms + LEASE_RENEW_MS)
 		renew(cluster);
 	/* Nothing can be decided without the one voter, so it has no need of time. */
 	lease->until_ms =

@@ -13,6 +13,7 @@
 #include "cluster/notes.h"
 
 #define CONTACTS_MAX (MEMBERSHIP_PROCESSES_MAX + MEMBERS_MAX)
+#define NAMES_BYTES 300 /* of a list of members in a message */
 
 /* Another node that holds the key, member or not, as last heard. */
 struct contact {
@@ -98,6 +99,7 @@ struct lease {
 	struct link links[MEMBERS_MAX];
 	uint64_t until_ms;
 	uint64_t renewed_ms;
+	struct position renewed_at; /* the fence then: a new view or voter is asked at once */
 };
 
 struct proposals {
