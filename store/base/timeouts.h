@@ -81,3 +81,7 @@
 #define ADMIN_DEADLINE_MS 25000 /* every admin request is answered by then */
 
 /* admin/ */
+#define SDADMIN_LOOK_MS 10000 /* for an answer that the daemon gives at once */
+#define SDADMIN_CHANGE_MS (ADMIN_DEADLINE_MS + 2000)
+#define SDADMIN_IO_MS 20000 /* for each request of an import or export, which rides out a failover */
+#define PROGRESS_MS 250     /* between updates of the progress line */

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "io/agenda.h"
+#include "io/errors.h"
 #include "io/poller.h"
-
-#include <errno.h>
 
 struct io {
 	struct heap heap;
@@ -19,17 +18,6 @@ struct io {
 };
 
 void log_init(struct io *io, const char *program);
-
-/* Fills `error` with "cannot ACTION OBJECT: cause", under the status that suits the errno. */
-void error_format_errno(struct error *error, int error_number, const char *action,
-			const char *object);
-/* For the errno of the call that has just failed. Yields the status, which is never STATUS_OK. */
-static inline enum status error_from_errno(struct error *error, const char *action,
-					   const char *object)
-{
-	error_format_errno(error, errno, action, object);
-	return error->status == STATUS_OK ? STATUS_FAILED : error->status;
-}
 
 /* A killed daemon's locks and sockets outlive it while the kernel ends its I/O. Starts out zeroed.
  */

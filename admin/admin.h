@@ -1,0 +1,119 @@
+/* sdadmin: a command line becomes a command, a command yields a JSON document or an error, and
+ * either is printed as JSON or for people.
+ *
+ * Context: one thread, written straight through; admin_wait() turns the loop meanwhile.
+ */
+#pragma once
+
+#include "io/system.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+#define OPERAND_COUNT_MAX 2
+
+enum option_id {
+	OPTION_SIZE,
+	OPTION_COPIES,
+	OPTION_MIN_COPIES,
+	OPTION_CACHE,
+	OPTION_BLOCK_SIZE,
+	OPTION_OWNER,
+	OPTION_YES,
+	OPTION_DRY_RUN,
+	/* Every command takes the rest. */
+	OPTION_SOCKET,
+	OPTION_JSON,
+	OPTION_TIMEOUT,
+	OPTION_HELP,
+	OPTION_VERSION,
+	OPTION_COUNT
+};
+
+#define OPTION_BIT(id) (1U << (id))
+
+struct option_form {
+	const char *name;
+	const char *value; /* its name in the help; NULL for a flag */
+	const char *key;   /* in a request to the daemon, if it goes there */
+	const char *help;
+};
+
+struct admin;
+
+struct command {
+	const char *name; /* one or two words, as the daemon knows it */
+	const char *operands[OPERAND_COUNT_MAX];
+	unsigned options;
+	bool is_local;   /* needs no daemon */
+	bool only_looks; /* so the daemon answers quickly */
+	enum status (*run)(struct admin *admin);
+	void (*render)(json_t *document);
+	const char *summary;
+	const char *details;
+	const char *example;
+};
+
+struct admin {
+	const struct command *command; /* NULL for the help or version of the whole program */
+	const char *group;             /* "volume" and so on, if only that was named */
+	const char *operands[OPERAND_COUNT_MAX];
+	const char *options[OPTION_COUNT]; /* NULL if not given, "" for a flag */
+	const char *socket_path;
+	uint64_t timeout_ms; /* 0 unless it was given */
+
+	struct io *io;
+	json_t *document;
+	struct error error;
+};
+
+/* commands.c. The table of commands ends with a NULL name. */
+extern const struct command commands[];
+extern const struct option_form option_forms[OPTION_COUNT];
+
+/* arguments.c. Even when it fails, the options that it could read are set. */
+enum status arguments_parse(struct admin *admin, int count, char **words);
+/* The operands and options as a request of node/admin.h, which the caller drops. */
+enum status arguments_request(struct admin *admin, json_t **request);
+
+/* help.c */
+bool command_is_in(const struct command *command, const char *group);
+/* "volume create NAME SIZE [--copies N] ..." */
+void help_synopsis(FILE *out, const struct command *command);
+void help_write(FILE *out, const struct admin *admin);
+
+/* daemon.c */
+/* Turns the loop until `*flag` is false; whoever clears it calls io_stop(). */
+void admin_wait(struct admin *admin, const bool *flag);
+/* Drops `request`. The reply replaces admin->document. */
+enum status admin_ask(struct admin *admin, json_t *request, bool only_looks);
+enum status admin_ask_volume(struct admin *admin, const char *name);
+enum status run_request(struct admin *admin);
+/* For a request that gives up data or safety. */
+enum status run_confirmed(struct admin *admin);
+
+/* local.c */
+enum status run_config_check(struct admin *admin);
+enum status run_keygen(struct admin *admin);
+
+/* import.c and export.c */
+enum status run_import(struct admin *admin);
+enum status run_export(struct admin *admin);
+
+/* terminal.c */
+/* A JSON string of the text, with anything unprintable escaped. */
+json_t *json_textf(const char *format, ...) PRINTF_LIKE(1, 2);
+void note(const char *format, ...) PRINTF_LIKE(1, 2);
+bool terminal_is_attended(void);
+/* STATUS_OK only if the operator answers yes. */
+enum status terminal_confirm(const char *warning, struct error *error);
+
+/* render.c */
+/* "" and 0 for a member that is absent. */
+const char *text_of(const json_t *object, const char *key);
+uint64_t number_of(const json_t *object, const char *key);
+void render_message(json_t *document);
+void render_status(json_t *status);
+void render_volume(json_t *volume);
+void render_volumes(json_t *volumes);
+void render_nodes(json_t *nodes);

@@ -1,0 +1,286 @@
+/* The command line. Options may stand anywhere in it. */
+#include "admin/admin.h"
+#include "config/config.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+
+#define WORD_COUNT_MAX 8
+#define COMMAND_COUNT_MAX 32
+#define OPTION_CODE_FIRST 256
+#define COUNT_MAX 1000000
+#define TIMEOUT_S_MAX 3600
+
+/* What is not an option. */
+struct words {
+	size_t count;
+	const char *all[WORD_COUNT_MAX + 1];
+};
+
+static void add_word(struct words *words, const char *word)
+{
+	if (words->count < WORD_COUNT_MAX)
+		words->all[words->count++] = word;
+}
+
+static void refuse_option(struct admin *admin, const char *word)
+{
+	const char *names[OPTION_COUNT + 1] = {NULL};
+	char typed[NAME_BYTES];
+
+	for (size_t i = 0; i < OPTION_COUNT; i++)
+		names[i] = option_forms[i].name;
+	text_copy(typed, sizeof(typed), word + strspn(word, "-"));
+	typed[strcspn(typed, "=")] = '\0';
+
+	const char *nearest = text_nearest(typed, names);
+	if (nearest != NULL)
+		error_format(&admin->error, STATUS_INVALID,
+			     "unknown option %.64s. Did you mean --%s?", word, nearest);
+	else
+		error_format(&admin->error, STATUS_INVALID,
+			     "unknown option %.64s. See `sdadmin --help`", word);
+}
+
+/* Goes on after a fault, so that a later --json still decides how it is reported. */
+static void read_options(struct admin *admin, int count, char **given, struct words *words)
+{
+	struct option known[OPTION_COUNT + 1] = {0};
+	for (int i = 0; i < OPTION_COUNT; i++)
+		known[i] = (struct option){option_forms[i].name, option_forms[i].value != NULL,
+					   NULL, OPTION_CODE_FIRST + i};
+
+	for (int code, at = 1; (code = getopt_long(count, given, "-:hy", known, NULL)) != -1;
+	     at = optind) {
+		if (code == 1)
+			add_word(words, optarg);
+		else if (code == 'h' || code == 'y')
+			admin->options[code == 'h' ? OPTION_HELP : OPTION_YES] = "";
+		else if (code >= OPTION_CODE_FIRST)
+			admin->options[code - OPTION_CODE_FIRST] = optarg != NULL ? optarg : "";
+		else if (admin->error.status == STATUS_OK && code == ':')
+			error_format(&admin->error, STATUS_INVALID, "%s needs a value", given[at]);
+		else if (admin->error.status == STATUS_OK)
+			refuse_option(admin, given[at]);
+	}
+	for (int i = optind; i < count; i++)
+		add_word(words, given[i]);
+}
+
+static bool is_for_later(const char *first, const char *both)
+{
+	static const char *const names[] = {"apply", "export", "top",          "snapshot",
+					    "cache", "scrub",  "volume clone", "volume flatten"};
+	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+		if (strcmp(names[i], first) == 0 || strcmp(names[i], both) == 0)
+			return true;
+	return false;
+}
+
+static enum status refuse_command(struct admin *admin, const char *first, const char *both)
+{
+	const char *names[COMMAND_COUNT_MAX] = {NULL};
+	size_t count = 0;
+
+	if (is_for_later(first, both))
+		return error_set(&admin->error, STATUS_INVALID,
+				 "`%s` is not available in this version. See `sdadmin --help`",
+				 admin->group != NULL ? both : first);
+	for (const struct command *command = commands; command->name != NULL; command++)
+		if (admin->group == NULL || command_is_in(command, admin->group))
+			names[count++] = command->name;
+
+	const char *nearest = text_nearest(both, names);
+	if (nearest != NULL)
+		return error_set(&admin->error, STATUS_INVALID,
+				 "unknown command `%s`. Did you mean `%s`?", both, nearest);
+	return error_set(&admin->error, STATUS_INVALID,
+			 "unknown command `%s`. See `sdadmin --help`", both);
+}
+
+/* Sets the command, or only the group. `*words` moves on to the operands. */
+static enum status find_command(struct admin *admin, const char *const **words)
+{
+	const char *first = (*words)[0];
+	const char *second = (*words)[1];
+	char both[2 * NAME_BYTES];
+
+	snprintf(both, sizeof(both), "%.64s%s%.64s", first, second != NULL ? " " : "",
+		 second != NULL ? second : "");
+	for (const struct command *command = commands; command->name != NULL; command++) {
+		bool is_first = strcmp(command->name, first) == 0;
+		if (is_first || strcmp(command->name, both) == 0) {
+			admin->command = command;
+			*words += is_first ? 1 : 2;
+			return STATUS_OK;
+		}
+		if (command_is_in(command, first))
+			admin->group = first;
+	}
+	if (admin->group == NULL || second != NULL)
+		return refuse_command(admin, first, both);
+	if (admin->options[OPTION_HELP] != NULL)
+		return STATUS_OK;
+	return error_set(&admin->error, STATUS_INVALID,
+			 "`%s` needs a second word. See `sdadmin %s --help`", first, first);
+}
+
+static enum status refuse_usage(struct admin *admin, const char *before, const char *what)
+{
+	char synopsis[256] = "";
+	FILE *out = fmemopen(synopsis, sizeof(synopsis) - 1, "w");
+
+	if (out != NULL) {
+		help_synopsis(out, admin->command);
+		fclose(out);
+	}
+	return error_set(&admin->error, STATUS_INVALID, "%s%.64s. Usage: sdadmin %s", before, what,
+			 synopsis);
+}
+
+static enum status take_operands(struct admin *admin, const char *const *words)
+{
+	const struct command *command = admin->command;
+
+	for (size_t i = 0; i < OPERAND_COUNT_MAX && command->operands[i] != NULL; i++) {
+		if (*words == NULL)
+			return refuse_usage(admin, "missing ", command->operands[i]);
+		admin->operands[i] = *words++;
+	}
+	if (*words != NULL)
+		return refuse_usage(admin, "unexpected argument ", *words);
+	for (size_t i = 0; i < OPTION_SOCKET; i++)
+		if (admin->options[i] != NULL && (command->options & OPTION_BIT(i)) == 0)
+			return refuse_usage(admin, "this command has no option --",
+					    option_forms[i].name);
+	return STATUS_OK;
+}
+
+static enum status count_parse(struct admin *admin, enum option_id id, uint64_t max,
+			       uint64_t *count)
+{
+	const char *text = admin->options[id];
+
+	*count = strtoull(text, NULL, 10);
+	if (strspn(text, "0123456789") == strlen(text) && *count >= 1 && *count <= max)
+		return STATUS_OK;
+	return error_set(
+		&admin->error, STATUS_INVALID, "--%s \"%.64s\" is %s", option_forms[id].name, text,
+		*count > max && text[0] != '-' ? "too large" : "not a whole number above 0");
+}
+
+static enum status take_settings(struct admin *admin)
+{
+	const char *from_environment = getenv("SDSTORE_SOCKET");
+	uint64_t timeout_s = 0;
+
+	admin->socket_path = CONFIG_SOCKET_DEFAULT;
+	if (admin->options[OPTION_SOCKET] != NULL)
+		admin->socket_path = admin->options[OPTION_SOCKET];
+	else if (from_environment != NULL && from_environment[0] != '\0')
+		admin->socket_path = from_environment;
+	if (strchr(admin->socket_path, ':') != NULL && strchr(admin->socket_path, '/') == NULL)
+		return error_set(
+			&admin->error, STATUS_INVALID,
+			"the socket is a path on this host, and %.64s looks like an address. "
+			"If it is a path, put ./ before it",
+			admin->socket_path);
+
+	if (admin->options[OPTION_TIMEOUT] != NULL &&
+	    count_parse(admin, OPTION_TIMEOUT, TIMEOUT_S_MAX, &timeout_s) != STATUS_OK)
+		return STATUS_INVALID;
+	admin->timeout_ms = 1000 * timeout_s;
+	return STATUS_OK;
+}
+
+enum status arguments_parse(struct admin *admin, int count, char **words)
+{
+	struct words plain = {0};
+	const char *const *rest = plain.all;
+
+	read_options(admin, count, words, &plain);
+	if (admin->error.status != STATUS_OK || admin->options[OPTION_VERSION] != NULL)
+		return admin->error.status;
+	if (*rest != NULL && strcmp(*rest, "help") == 0) {
+		admin->options[OPTION_HELP] = "";
+		rest++;
+	}
+	if (*rest != NULL && find_command(admin, &rest) != STATUS_OK)
+		return STATUS_INVALID;
+	if (admin->options[OPTION_HELP] != NULL)
+		return STATUS_OK;
+	if (admin->command == NULL)
+		return error_set(
+			&admin->error, STATUS_INVALID,
+			"no command was given. Try `sdadmin status`, or see `sdadmin --help`");
+	if (take_operands(admin, rest) != STATUS_OK)
+		return STATUS_INVALID;
+	return take_settings(admin);
+}
+
+static enum status add_size(struct admin *admin, json_t *request, const char *key, const char *text)
+{
+	uint64_t size_bytes;
+	if (size_parse(text, &size_bytes, &admin->error) != STATUS_OK)
+		return STATUS_INVALID;
+	json_object_set_new(request, key, json_integer((json_int_t)size_bytes));
+	return STATUS_OK;
+}
+
+static enum status add_name(struct admin *admin, json_t *request, const char *key, const char *what,
+			    const char *text)
+{
+	if (name_check(what, text, &admin->error) != STATUS_OK)
+		return STATUS_INVALID;
+	json_object_set_new(request, key, json_string(text));
+	return STATUS_OK;
+}
+
+/* Only the form is checked here: the daemon knows the limits. */
+static enum status add_option(struct admin *admin, json_t *request, enum option_id id)
+{
+	const char *key = option_forms[id].key;
+	const char *text = admin->options[id];
+	uint64_t count;
+
+	switch (id) {
+	case OPTION_SIZE:
+	case OPTION_BLOCK_SIZE:
+		return add_size(admin, request, key, text);
+	case OPTION_OWNER:
+		return add_name(admin, request, key, "node", text);
+	case OPTION_CACHE:
+		json_object_set_new(request, key, json_textf("%.64s", text));
+		return STATUS_OK;
+	default:
+		if (count_parse(admin, id, COUNT_MAX, &count) != STATUS_OK)
+			return STATUS_INVALID;
+		json_object_set_new(request, key, json_integer((json_int_t)count));
+		return STATUS_OK;
+	}
+}
+
+enum status arguments_request(struct admin *admin, json_t **request)
+{
+	const struct command *command = admin->command;
+	enum status status = STATUS_OK;
+
+	*request = json_pack("{ss}", "command", command->name);
+	for (size_t i = 0; status == STATUS_OK && i < OPERAND_COUNT_MAX; i++) {
+		const char *operand = command->operands[i] != NULL ? command->operands[i] : "";
+		if (strcmp(operand, "NAME") == 0)
+			status = add_name(admin, *request, "name",
+					  command_is_in(command, "node") ? "node" : "volume",
+					  admin->operands[i]);
+		else if (strcmp(operand, "SIZE") == 0)
+			status = add_size(admin, *request, "size", admin->operands[i]);
+	}
+	for (enum option_id id = 0; status == STATUS_OK && id < OPTION_COUNT; id++)
+		if (admin->options[id] != NULL && option_forms[id].key != NULL)
+			status = add_option(admin, *request, id);
+	if (status != STATUS_OK) {
+		json_decref(*request);
+		*request = NULL;
+	}
+	return status;
+}

@@ -1,0 +1,105 @@
+/* Commands that are one request to the daemon. */
+#include "admin/admin.h"
+#include "base/timeouts.h"
+#include "client/call.h"
+
+#include <stdlib.h>
+
+struct question {
+	struct client_call call;
+	struct io *io;
+	bool is_open;
+};
+
+void admin_wait(struct admin *admin, const bool *flag)
+{
+	while (*flag)
+		io_run(admin->io);
+}
+
+static void answered(struct client_call *call)
+{
+	struct question *question = CONTAINER_OF(call, struct question, call);
+	question->is_open = false;
+	io_stop(question->io);
+}
+
+static enum status read_answer(struct admin *admin, const struct client_call *call)
+{
+	if (call->status != STATUS_OK && call->reply.size_bytes == 0) {
+		admin->error = call->error;
+		return call->status;
+	}
+
+	json_decref(admin->document);
+	admin->document = json_loadb((char *)call->reply.bytes, call->reply.size_bytes, 0, NULL);
+	if (admin->document == NULL)
+		return error_set(
+			&admin->error, STATUS_FAILED,
+			"the answer from %s is not JSON. Check that it is sdstored's socket",
+			admin->socket_path);
+	if (call->status == STATUS_OK)
+		return STATUS_OK;
+	return error_set(&admin->error, call->status, "%s", text_of(admin->document, "error"));
+}
+
+enum status admin_ask(struct admin *admin, json_t *request, bool only_looks)
+{
+	char *text = json_dumps(request, JSON_COMPACT);
+	ASSERT(text != NULL);
+	json_decref(request);
+
+	struct question question = {.io = admin->io, .is_open = true};
+	question.call.socket_path = admin->socket_path;
+	question.call.request =
+		(struct slice){.bytes = (uint8_t *)text, .size_bytes = strlen(text)};
+	question.call.timeout_ms = only_looks ? SDADMIN_LOOK_MS : SDADMIN_CHANGE_MS;
+	if (admin->timeout_ms != 0)
+		question.call.timeout_ms = admin->timeout_ms;
+	client_call_start(admin->io, &question.call, answered);
+	admin_wait(admin, &question.is_open);
+
+	enum status status = read_answer(admin, &question.call);
+	if (status == STATUS_TIMEOUT && !question.call.is_answered && !only_looks)
+		error_format(&admin->error, status, "%s. It may still carry the command out",
+			     admin->error.message);
+	slice_release(&question.call.reply);
+	free(text);
+	return status;
+}
+
+enum status admin_ask_volume(struct admin *admin, const char *name)
+{
+	return admin_ask(admin, json_pack("{ssss}", "command", "volume info", "name", name), true);
+}
+
+enum status run_request(struct admin *admin)
+{
+	json_t *request;
+	if (arguments_request(admin, &request) != STATUS_OK)
+		return STATUS_INVALID;
+	return admin_ask(admin, request, admin->command->only_looks);
+}
+
+enum status run_confirmed(struct admin *admin)
+{
+	bool is_dry_run = admin->options[OPTION_DRY_RUN] != NULL;
+	json_t *request;
+
+	if (admin->options[OPTION_YES] != NULL && !is_dry_run)
+		return run_request(admin);
+	if (arguments_request(admin, &request) != STATUS_OK)
+		return STATUS_INVALID;
+
+	json_object_set_new(request, "dry_run", json_true());
+	enum status status = admin_ask(admin, request, true);
+	if (status != STATUS_OK || is_dry_run)
+		return status;
+
+	const char *warning = text_of(admin->document, "message");
+	if (!terminal_is_attended())
+		return error_set(&admin->error, STATUS_INVALID,
+				 "%s Nothing was changed: add --yes to go ahead.", warning);
+	status = terminal_confirm(warning, &admin->error);
+	return status == STATUS_OK ? run_request(admin) : status;
+}

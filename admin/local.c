@@ -1,0 +1,115 @@
+/* The commands that need no daemon. */
+#include "admin/admin.h"
+#include "admin/draft.h"
+#include "config/check.h"
+#include "io/errors.h"
+
+#include <sodium.h>
+#include <unistd.h>
+
+static const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static json_t *path_or_null(const char *path)
+{
+	return path[0] == '\0' ? json_null() : json_textf("%s", path);
+}
+
+static json_t *size_or_null(uint64_t size_bytes)
+{
+	return size_bytes == 0 ? json_null() : json_integer((json_int_t)size_bytes);
+}
+
+/* The config as the daemon will understand it. */
+static json_t *describe_node(const struct config *config)
+{
+	json_t *disks = json_array();
+	json_t *cluster = json_null();
+
+	for (const struct config_disk *disk = config->disks;
+	     disk < config->disks + config->disk_count; disk++)
+		json_array_append_new(disks, json_pack("{so so so ss s{so so}}", "path",
+						       path_or_null(disk->path), "device",
+						       path_or_null(disk->device), "size",
+						       size_or_null(disk->size_bytes), "io",
+						       disk->page_io ? "page" : "direct", "journal",
+						       "path", path_or_null(disk->journal_path),
+						       "size", size_or_null(disk->journal_bytes)));
+	if (config->has_cluster)
+		cluster = json_pack("{ss ss so sI}", "name", config->cluster.name, "listen",
+				    config->cluster.listen, "key_file",
+				    path_or_null(config->cluster.key_file), "rebuild_after",
+				    (json_int_t)(config->cluster.rebuild_after_ms / 1000));
+	return json_pack("{ss ss so so sI so so}", "name", config->name, "zone", config->zone,
+			 "state_dir", path_or_null(config->state_dir), "socket",
+			 path_or_null(config->socket), "memory", (json_int_t)config->memory_bytes,
+			 "disks", disks, "cluster", cluster);
+}
+
+enum status run_config_check(struct admin *admin)
+{
+	const char *path = admin->operands[0];
+	struct config_summary summary;
+
+	if (config_check(admin->io, path, &summary, &admin->error) != STATUS_OK)
+		return STATUS_INVALID;
+	if (summary.is_cluster_file) {
+		size_t volumes = summary.cluster.volume_count;
+		size_t targets = summary.cluster.target_count;
+		admin->document =
+			json_pack("{so ss sI sI}", "message",
+				  json_textf("%s is valid: %zu volume%s, %zu target%s.", path,
+					     volumes, plural(volumes), targets, plural(targets)),
+				  "kind", "cluster", "volumes", (json_int_t)volumes, "targets",
+				  (json_int_t)targets);
+		return STATUS_OK;
+	}
+
+	const struct config *node = &summary.node;
+	admin->document = json_pack(
+		"{so ss so}", "message",
+		json_textf("%s is valid: node %s, %u disk%s, %s%s.", path, node->name,
+			   node->disk_count, plural(node->disk_count),
+			   node->has_cluster ? "in cluster " : "alone", node->cluster.name),
+		"kind", "node", "node", describe_node(node));
+	return STATUS_OK;
+}
+
+static enum status write_key(struct io *io, int fd, const char *path, struct error *error)
+{
+	uint8_t key[CONFIG_KEY_BYTES];
+	char line[2 * CONFIG_KEY_BYTES + 1];
+
+	io_random(io, key, sizeof(key));
+	sodium_bin2hex(line, sizeof(line), key, sizeof(key));
+	line[sizeof(line) - 1] = '\n';
+	errno = ENOSPC; /* what a short write means */
+	return write(fd, line, sizeof(line)) == sizeof(line)
+		       ? STATUS_OK
+		       : error_from_errno(error, "write", path);
+}
+
+enum status run_keygen(struct admin *admin)
+{
+	const char *path = admin->operands[0];
+	struct draft draft;
+
+	if (strcmp(path, "-") == 0)
+		return error_set(&admin->error, STATUS_INVALID,
+				 "the key is a secret, and is written only to a file. Name one");
+
+	enum status status = draft_open(admin->io, &draft, path, &admin->error);
+	if (status == STATUS_OK)
+		status = write_key(admin->io, draft.fd, path, &admin->error);
+	if (status == STATUS_OK)
+		status = draft_publish(&draft, false, &admin->error);
+	draft_close(&draft);
+	admin->document = json_pack(
+		"{so}", "message",
+		json_textf(
+			"Wrote a new cluster key to %s. Copy it to every node, and keep it secret.",
+			path));
+	return status;
+}

@@ -1,0 +1,217 @@
+/* The daemon's documents, for people. */
+#include "admin/admin.h"
+
+#include <inttypes.h>
+
+#define CELL_BYTES (2 * ERROR_MESSAGE_BYTES)
+#define COLUMN_COUNT_MAX 10
+#define FACT_COLUMNS 12
+
+struct cell {
+	char text[CELL_BYTES];
+};
+
+enum cell_kind {
+	CELL_PLAIN,
+	CELL_COUNT, /* these two are set flush right */
+	CELL_SIZE
+};
+
+struct column {
+	const char *title; /* NULL ends a list of columns */
+	const char *key;
+	enum cell_kind kind;
+};
+
+const char *text_of(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+	return text != NULL ? text : "";
+}
+
+uint64_t number_of(const json_t *object, const char *key)
+{
+	return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+static struct cell cell_of(const json_t *value, enum cell_kind kind)
+{
+	struct cell cell = {"-"};
+
+	if (json_is_string(value))
+		text_escape(cell.text, sizeof(cell.text), json_string_value(value));
+	else if (json_is_boolean(value))
+		text_copy(cell.text, sizeof(cell.text), json_is_true(value) ? "yes" : "no");
+	else if (json_is_integer(value) && kind == CELL_SIZE)
+		text_copy(cell.text, sizeof(cell.text),
+			  size_text((uint64_t)json_integer_value(value)).text);
+	else if (json_is_integer(value))
+		snprintf(cell.text, sizeof(cell.text), "%lld", json_integer_value(value));
+	return cell;
+}
+
+static struct cell member_cell(const json_t *object, const char *key, enum cell_kind kind)
+{
+	return cell_of(json_object_get(object, key), kind);
+}
+
+/* The titles, if `row` is NULL. */
+static void print_row(const json_t *row, const struct column *columns, const int *widths)
+{
+	for (size_t i = 0; columns[i].title != NULL; i++) {
+		struct cell cell = member_cell(row, columns[i].key, columns[i].kind);
+		bool is_last = columns[i + 1].title == NULL;
+		int left_width = is_last ? 0 : -widths[i];
+		printf("%*s%s", columns[i].kind == CELL_PLAIN ? left_width : widths[i],
+		       row == NULL ? columns[i].title : cell.text, is_last ? "\n" : "  ");
+	}
+}
+
+static void print_table(const json_t *rows, const struct column *columns)
+{
+	int widths[COLUMN_COUNT_MAX];
+	size_t index;
+	const json_t *row;
+
+	for (size_t i = 0; columns[i].title != NULL; i++) {
+		size_t width = strlen(columns[i].title);
+		json_array_foreach (rows, index, row)
+			width = max_u64(
+				width,
+				strlen(member_cell(row, columns[i].key, columns[i].kind).text));
+		widths[i] = (int)width;
+	}
+	print_row(NULL, columns, widths);
+	json_array_foreach (rows, index, row)
+		print_row(row, columns, widths);
+}
+
+static void print_title(const char *title)
+{
+	printf("%s:%*s", title, FACT_COLUMNS - (int)strlen(title), "");
+}
+
+static void print_fact(const char *title, const json_t *object, const char *key,
+		       enum cell_kind kind)
+{
+	print_title(title);
+	puts(member_cell(object, key, kind).text);
+}
+
+void render_message(json_t *document)
+{
+	puts(member_cell(document, "message", CELL_PLAIN).text);
+}
+
+void render_volume(json_t *volume)
+{
+	print_fact("Name", volume, "name", CELL_PLAIN);
+	print_title("Size");
+	printf("%s (%" PRIu64 " bytes)\n", member_cell(volume, "size", CELL_SIZE).text,
+	       number_of(volume, "size"));
+	print_fact("Used", volume, "used", CELL_SIZE);
+	print_fact("Block size", volume, "block_size", CELL_COUNT);
+	print_fact("Health", volume, "health", CELL_PLAIN);
+	print_title("Copies");
+	printf("%" PRIu64 " (%" PRIu64 " current; I/O waits below %" PRIu64 ")\n",
+	       number_of(volume, "copies"), number_of(volume, "current_copies"),
+	       number_of(volume, "min_copies"));
+	print_fact("Cache", volume, "cache", CELL_PLAIN);
+	print_fact("Owner", volume, "owner", CELL_PLAIN);
+	print_fact("Sessions", volume, "sessions", CELL_COUNT);
+	print_fact("WWN", volume, "wwn", CELL_PLAIN);
+}
+
+void render_volumes(json_t *volumes)
+{
+	static const struct column columns[] = {
+		{"NAME", "name", CELL_PLAIN},     {"SIZE", "size", CELL_SIZE},
+		{"USED", "used", CELL_SIZE},      {"COPIES", "copies", CELL_COUNT},
+		{"CACHE", "cache", CELL_PLAIN},   {"OWNER", "owner", CELL_PLAIN},
+		{"HEALTH", "health", CELL_PLAIN}, {NULL},
+	};
+	print_table(volumes, columns);
+	if (json_array_size(volumes) == 0 && fflush(stdout) == 0)
+		note("there are no volumes yet. Make one with `sdadmin volume create NAME SIZE`");
+}
+
+static void print_nodes(const json_t *nodes)
+{
+	static const struct column columns[] = {
+		{"NODE", "name", CELL_PLAIN},        {"UP", "up", CELL_PLAIN},
+		{"STATE", "state", CELL_PLAIN},      {"ZONE", "zone", CELL_PLAIN},
+		{"ADDRESS", "address", CELL_PLAIN},  {"OWNS", "owned", CELL_COUNT},
+		{"CAPACITY", "capacity", CELL_SIZE}, {"USED", "used", CELL_SIZE},
+		{"FREE", "free", CELL_SIZE},         {NULL},
+	};
+	print_table(nodes, columns);
+}
+
+void render_nodes(json_t *nodes)
+{
+	static const struct column columns[] = {
+		{"NODE", "node", CELL_PLAIN},
+		{"STATE", "state", CELL_PLAIN},
+		{"CAPACITY", "capacity", CELL_SIZE},
+		{"USED", "used", CELL_SIZE},
+		{"FREE", "free", CELL_SIZE},
+		{"DISK", "path", CELL_PLAIN},
+		{NULL},
+	};
+	json_t *disks = json_array();
+	json_t *node;
+	json_t *disk;
+	size_t i;
+	size_t j;
+
+	json_array_foreach (nodes, i, node) {
+		json_array_foreach (json_object_get(node, "disks"), j, disk) {
+			json_object_set(disk, "node", json_object_get(node, "name"));
+			json_array_append(disks, disk);
+		}
+	}
+	print_nodes(nodes);
+	if (json_array_size(disks) > 0) {
+		putchar('\n');
+		print_table(disks, columns);
+	}
+	json_array_foreach (disks, i, disk)
+		if (text_of(disk, "error")[0] != '\0')
+			printf("\nNode %s: %s\n", member_cell(disk, "node", CELL_PLAIN).text,
+			       member_cell(disk, "error", CELL_PLAIN).text);
+	json_decref(disks);
+}
+
+void render_status(json_t *status)
+{
+	const json_t *repair = json_object_get(status, "repair");
+	const json_t *problem;
+	size_t index;
+
+	print_fact("Health", status, "health", CELL_PLAIN);
+	print_title("Node");
+	printf("%s, version %s\n", member_cell(status, "node", CELL_PLAIN).text,
+	       member_cell(status, "version", CELL_PLAIN).text);
+	if (text_of(status, "cluster")[0] != '\0') {
+		print_title("Cluster");
+		printf("%s, %s\n", member_cell(status, "cluster", CELL_PLAIN).text,
+		       json_is_true(json_object_get(status, "quorum")) ? "with quorum"
+								       : "no quorum");
+	}
+	print_fact("Volumes", status, "volumes", CELL_COUNT);
+	print_title("Space");
+	printf("%s used, %s free, of %s\n", member_cell(status, "used", CELL_SIZE).text,
+	       member_cell(status, "free", CELL_SIZE).text,
+	       member_cell(status, "capacity", CELL_SIZE).text);
+	if (json_is_true(json_object_get(repair, "active"))) {
+		print_title("Repair");
+		printf("%" PRIu64 " copies of groups to go, %s moved\n",
+		       number_of(repair, "copies_left"),
+		       member_cell(repair, "bytes_moved", CELL_SIZE).text);
+	}
+	json_array_foreach (json_object_get(status, "problems"), index, problem)
+		printf("%s  - %s\n", index == 0 ? "\nProblems:\n" : "",
+		       cell_of(problem, CELL_PLAIN).text);
+	putchar('\n');
+	print_nodes(json_object_get(status, "nodes"));
+}

@@ -1,0 +1,56 @@
+/* Words for the operator that are not a command's result. They go to stderr. */
+#include "admin/admin.h"
+
+#include <stdarg.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define LINE_BYTES (2 * ERROR_MESSAGE_BYTES)
+
+PRINTF_LIKE(2, 0)
+static void format_escaped(char line[static LINE_BYTES], const char *format, va_list arguments)
+{
+	char raw[LINE_BYTES];
+	vsnprintf(raw, sizeof(raw), format, arguments);
+	text_escape(line, LINE_BYTES, raw);
+}
+
+json_t *json_textf(const char *format, ...)
+{
+	char line[LINE_BYTES];
+	va_list arguments;
+
+	va_start(arguments, format);
+	format_escaped(line, format, arguments);
+	va_end(arguments);
+	return json_string(line);
+}
+
+void note(const char *format, ...)
+{
+	char line[LINE_BYTES];
+	va_list arguments;
+
+	va_start(arguments, format);
+	format_escaped(line, format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "sdadmin: %s\n", line);
+}
+
+bool terminal_is_attended(void)
+{
+	return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
+
+enum status terminal_confirm(const char *warning, struct error *error)
+{
+	char line[LINE_BYTES];
+
+	text_escape(line, sizeof(line), warning);
+	fprintf(stderr, "%s\nGo ahead? [y/N] ", line);
+	if (fgets(line, sizeof(line), stdin) == NULL)
+		fputc('\n', stderr);
+	else if (strcasecmp(line, "y\n") == 0 || strcasecmp(line, "yes\n") == 0)
+		return STATUS_OK;
+	return error_set(error, STATUS_FAILED, "not confirmed. Nothing was changed");
+}
