@@ -44,7 +44,10 @@ void disk_close(struct disk *disk)
 static enum status open_file(struct disk *disk, const char *path, bool create,
 			     struct io_file **file, struct error *error)
 {
-	struct io_file_options options = {.create = create, .direct = disk->direct};
+	/* After a failed sync the page cache can show bytes that the disk lacks, and replay would
+	 * take them for durable (E3). So the journal is always direct. */
+	struct io_file_options options = {.create = create,
+					  .direct = disk->direct || file == &disk->journal};
 	return io_file_open(disk->io, path, options, file, error);
 }
 
