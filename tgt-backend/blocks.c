@@ -164,12 +164,10 @@ enum sense decode_write_same(const struct decoding *decoding)
 		return SENSE_BAD_CDB;
 
 	struct extent extent = extent_of(cdb);
-	if (!is_within(unit, extent) || extent.lba == unit->block_count)
+	if (!is_within(unit, extent))
 		return SENSE_OUT_OF_RANGE;
-	if (extent.block_count == 0)
-		extent.block_count = unit->block_count - extent.lba;
 	struct scsi_step step = step_over(REQUEST_WRITE_SAME, extent, unit->block_bytes);
-	if (step.size_bytes > SCSI_WRITE_SAME_BYTES_MAX)
+	if (step.size_bytes == 0 || step.size_bytes > SCSI_WRITE_SAME_BYTES_MAX)
 		return SENSE_BAD_CDB;
 
 	/* Some initiators ask to unmap with no data, and without the NDOB bit that would say so. */

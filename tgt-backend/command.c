@@ -44,6 +44,19 @@ static void set_residual(struct scsi_data_buffer *buffer, uint32_t called_for_by
 	buffer->resid = (int32_t)(buffer->length - called_for_bytes);
 }
 
+/* Adds a field pointer to sense data of either format. */
+static void point_at(struct scsi_cmd *cmd, uint8_t cdb_byte)
+{
+	const uint8_t descriptor[8] = {0x02, 6, 0, 0, 0xc0, 0, cdb_byte};
+	if (cmd->dev->attrs.sense_format) {
+		memcpy(cmd->sense_buffer + 8, descriptor, sizeof(descriptor));
+		cmd->sense_buffer[7] = sizeof(descriptor);
+		cmd->sense_len += (int)sizeof(descriptor);
+	} else {
+		memcpy(cmd->sense_buffer + 15, descriptor + 4, 3);
+	}
+}
+
 static int apply(struct lun *lun, struct scsi_cmd *cmd, const struct scsi_plan *plan)
 {
 	const struct scsi_answer *answer = &plan->answer;
@@ -54,6 +67,8 @@ static int apply(struct lun *lun, struct scsi_cmd *cmd, const struct scsi_plan *
 		sense_data_build_with_info(cmd, key, (uint16_t)answer->sense, answer->information);
 	else if (answer->sense != SENSE_NONE)
 		sense_data_build(cmd, key, (uint16_t)answer->sense);
+	if (answer->wrong_byte != 0)
+		point_at(cmd, answer->wrong_byte);
 	if (plan->flips_write_protection) {
 		lun->lu->attrs.swp = (char)!lun->lu->attrs.swp;
 		ua_sense_add_other_it_nexus(cmd->cmd_itn_id, lun->lu, (uint16_t)SENSE_MODE_CHANGED);

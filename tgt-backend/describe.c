@@ -59,7 +59,7 @@ static uint32_t blocks_per_physical(const struct scsi_unit *unit)
 
 static void put_block_limits(struct writer *writer, const struct scsi_unit *unit)
 {
-	put_u8(writer, 0); /* WSNZ is clear: a WRITE SAME of no blocks goes to the end */
+	put_u8(writer, 1); /* WSNZ: a WRITE SAME of no blocks does not mean all the rest */
 	put_u8(writer, 0); /* no COMPARE AND WRITE */
 	put_u16(writer, (uint16_t)blocks_per_physical(unit));
 	put_u32(writer, TRANSFER_BYTES_MAX / unit->block_bytes);

@@ -4,6 +4,9 @@
 #include "tgt-backend/tgt_calls.h"
 
 #include <inttypes.h>
+#include <malloc.h>
+
+#define KEPT_FREE_BYTES (64 * MIB)
 
 static bool is_sibling(const struct lun *a, const struct lun *b)
 {
@@ -112,6 +115,10 @@ enum status gateway_start(struct gateway *gateway, struct error *error)
 	if (gateway->loop.io != NULL)
 		return STATUS_OK;
 	list_init(&gateway->luns);
+	/* tgtd allocates a buffer for each command. By default malloc hands large ones back to the
+	 * kernel, and faulting them in again takes a third of tgtd's time. */
+	mallopt(M_MMAP_THRESHOLD, 2 * TRANSFER_BYTES_MAX);
+	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
 	return loop_start(&gateway->loop, may_go_on, error);
 }
 

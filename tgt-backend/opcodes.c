@@ -176,8 +176,11 @@ static enum sense decode_report_opcodes(const struct decoding *decoding)
 	bool with_timeouts = (cdb[2] & 0x80) != 0;
 	const struct opcode *kin = find_any_action(cdb[3]);
 	if (option > EITHER ||
-	    (kin != NULL && option == (has_action(kin) ? WITHOUT_ACTION : WITH_ACTION)))
+	    (kin != NULL && option == (has_action(kin) ? WITHOUT_ACTION : WITH_ACTION))) {
+		/* Or hosts would take it that the service action is what is not supported. */
+		decoding->plan->answer.wrong_byte = 2;
 		return SENSE_BAD_CDB;
+	}
 
 	uint8_t data[4 + ARRAY_COUNT(opcodes) * (8 + TIMEOUTS_BYTES)];
 	struct writer writer = writer_fixed(data, sizeof(data));
@@ -214,7 +217,9 @@ void scsi_decode(const struct scsi_unit *unit, const struct scsi_command *comman
 		return;
 	/* When the amount of data is what is wrong, the residual says by how much. */
 	uint32_t out_bytes = sense == SENSE_BAD_TRANSFER_LENGTH ? plan->answer.out_bytes : 0;
-	*plan = (struct scsi_plan){
-		.answer = {.status = SCSI_CHECK_CONDITION, .sense = sense, .out_bytes = out_bytes},
-		.rests_on_size = sense == SENSE_OUT_OF_RANGE};
+	*plan = (struct scsi_plan){.answer = {.status = SCSI_CHECK_CONDITION,
+					      .sense = sense,
+					      .wrong_byte = plan->answer.wrong_byte,
+					      .out_bytes = out_bytes},
+				   .rests_on_size = sense == SENSE_OUT_OF_RANGE};
 }

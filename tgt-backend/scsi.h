@@ -74,6 +74,7 @@ struct scsi_answer {
 	enum sense sense;
 	bool has_information;
 	uint32_t information;
+	uint8_t wrong_byte; /* of the CDB, if it is named; never the opcode */
 	/* What the CDB called for. Its difference from the buffer's size is the residual. */
 	uint32_t in_bytes;
 	uint32_t out_bytes;

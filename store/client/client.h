@@ -52,7 +52,7 @@ void client_close(struct client *client);
 void client_restart(struct client *client, const char *reason);
 
 /* Completes the requests that are no longer wanted and were never sent, without their having to
- * wait for a session. */
+ * wait for a session. If such a change has been sent, a new session stops it where it still can. */
 void client_review(struct client *client);
 
 enum client_state client_state(const struct client *client);
