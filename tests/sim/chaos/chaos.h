@@ -32,8 +32,10 @@ struct chaos {
 	uint32_t copies_max;  /* nor more than this */
 	bool may_wipe_nodes;  /* a majority is left, as no node is removed */
 	bool has_disk_errors; /* then `node add` could give up a sound disk */
-	uint64_t pause_ns;    /* of the guests */
-	uint64_t outage_ns;   /* the longest that a fault lasts */
+	bool is_ruinous; /* any copy may be damaged, so a read may fail; but it may not be wrong */
+	bool is_tight;   /* the volumes do not fit on the disks */
+	uint64_t pause_ns;  /* of the guests */
+	uint64_t outage_ns; /* the longest that a fault lasts */
 	uint32_t strike_weights[STRIKES_MAX];
 	uint32_t chore_weights[CHORE_REMOVE];
 
@@ -53,6 +55,8 @@ struct chaos {
 /* strikes.c */
 void chaos_choose_strikes(struct chaos *chaos);
 void chaos_strike(struct chaos *chaos);
+/* Often an owner or the leader. */
+struct host *chaos_pick_target(struct chaos *chaos);
 
 /* chores.c */
 void chaos_choose_chores(struct chaos *chaos);
@@ -61,3 +65,13 @@ void chaos_begin_chore(struct chaos *chaos, enum chore chore);
 void chaos_await_chore(struct chaos *chaos);
 /* NULL if none is live. */
 struct lun *chaos_pick_volume(struct chaos *chaos);
+
+/* run.c */
+/* All guests submit requests, and a moment passes. */
+void chaos_burst(struct chaos *chaos);
+/* Strikes so many times, then ends the faults. */
+void chaos_rage(struct chaos *chaos, uint64_t strike_count);
+
+/* endings.c */
+void chaos_force_quorum(struct chaos *chaos);
+void chaos_lose_one_node(struct chaos *chaos);

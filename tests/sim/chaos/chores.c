@@ -68,9 +68,13 @@ static bool plan_create(struct chaos *chaos)
 	uint64_t size_bytes =
 		round_down(sim_scale(sim, 8 * MIB, sim_one_in(sim, 8) ? VOLUME_BYTES_MAX : 2 * GIB),
 			   block_bytes);
+	if (chaos->is_ruinous)
+		size_bytes = round_up(size_bytes, OBJECT_BYTES);
 	struct copies copies = draw_copies(chaos);
 	chaos->volume = lun_plan(fleet, size_bytes, block_bytes);
 	lun_scatter_regions(chaos->volume, size_bytes);
+	if (chaos->is_tight)
+		lun_add_stripes(chaos->volume, min_u64(size_bytes / OBJECT_BYTES, 16), 48);
 	if (chaos->chore_weights[CHORE_RESIZE] > 0 && size_bytes < VOLUME_BYTES_MAX / 4)
 		lun_scatter_regions(chaos->volume, 2 * size_bytes);
 	return REQUEST(chaos,

@@ -1,13 +1,16 @@
 /* The suites of whole nodes under random faults. */
+#include "cluster/catalog.h"
 #include "tests/sim/chaos/chaos.h"
 #include "tests/sim/suites.h"
 
 #include <stdio.h>
 
-static void burst_all(struct fleet *fleet)
+void chaos_burst(struct chaos *chaos)
 {
+	struct fleet *fleet = &chaos->fleet;
 	for (uint32_t i = 0; i < fleet->guest_count; i++)
 		guest_burst(fleet->guests[i]);
+	sim_run_for(fleet->sim, sim_scale(fleet->sim, 10 * US, 10 * MS));
 }
 
 static void vary_host(struct host *host)
@@ -18,6 +21,44 @@ static void vary_host(struct host *host)
 	if (sim_one_in(sim, 5))
 		host_add_disk(host, sim_between(sim, 32, 64) * MIB);
 	host->config.disks[0].page_io = sim_one_in(sim, 8);
+	if (sim_one_in(sim, 4))
+		host->config.memory_bytes = sim_scale(sim, 512 * KIB, 16 * MIB);
+}
+
+/* Whatever a fault leaves of `cluster init`, that or `node add` must finish it. */
+static void found_under_faults(struct chaos *chaos)
+{
+	struct fleet *fleet = &chaos->fleet;
+	struct sim *sim = fleet->sim;
+	struct admin init;
+	for (uint32_t i = 0; i < fleet->host_count; i++)
+		if (fleet->hosts[i].is_member)
+			host_start(&fleet->hosts[i]);
+	sim_run_for(sim, 500 * MS);
+	struct host *host = fleet_pick_running(fleet);
+	admin_begin(&init, host, "{'command':'cluster init'}");
+	struct host *victim = fleet_pick_running(fleet);
+	machine_set_trap(victim->machine, FAULT_POWER_CUT, sim_scale(sim, 1, 40));
+	sim_run_for(sim, sim_scale(sim, 10 * US, 20 * MS));
+	if (sim_one_in(sim, 2))
+		fleet_partition(fleet, sim_random(sim) & UINT32_MAX,
+				sim_between(sim, 0, 4 * SECOND));
+	ASSERT(SIM_AWAIT(sim, init.is_done, PATIENCE_NS));
+	json_decref(init.reply);
+	fleet_end_faults(fleet);
+	sim_run_for(sim, 5 * SECOND);
+
+	for (uint32_t i = 0; i < fleet->host_count; i++)
+		if (fleet->hosts[i].is_member && host_catalog(&fleet->hosts[i])->member_count > 0)
+			host = &fleet->hosts[i];
+	if (host_catalog(host)->member_count == 0)
+		admin_insist(host, "{'command':'cluster init'}");
+	for (uint32_t i = 0; i < fleet->host_count; i++)
+		if (fleet->hosts[i].is_member &&
+		    catalog_member_named(host_catalog(host), fleet->hosts[i].name) == NULL)
+			admin_insist(host, "{'command':'node add','name':'%s'}",
+				     fleet->hosts[i].name);
+	fleet_heal(fleet);
 }
 
 static void begin(struct chaos *chaos, uint64_t outage_ns)
@@ -29,28 +70,30 @@ static void begin(struct chaos *chaos, uint64_t outage_ns)
 		vary_host(&fleet->hosts[i]);
 	chaos_choose_strikes(chaos);
 	chaos_choose_chores(chaos);
-	fleet_start(fleet);
+	if (fleet->corosync != NULL && sim_one_in(fleet->sim, 8))
+		found_under_faults(chaos);
+	else
+		fleet_start(fleet);
 	for (uint64_t count = sim_scale(fleet->sim, 1, 2); count > 0; count--) {
 		chaos_begin_chore(chaos, CHORE_CREATE);
 		chaos_await_chore(chaos);
 	}
 	SIM_CHECK(fleet->sim, chaos_pick_volume(chaos) != NULL, "no volume can be created: %s",
 		  chaos->last_error);
-	if (sim_one_in(fleet->sim, 2))
+	if (sim_one_in(fleet->sim, 2) && !chaos->is_tight)
 		lun_fill(chaos_pick_volume(chaos), fleet_pick_running(fleet));
 }
 
-static void rage(struct chaos *chaos, uint64_t step_count)
+void chaos_rage(struct chaos *chaos, uint64_t strike_count)
 {
 	struct sim *sim = chaos->fleet.sim;
 	uint64_t chore_odds = sim_between(sim, 2, 8);
-	for (; step_count > 0; step_count--) {
+	for (; strike_count > 0; strike_count--) {
 		if (sim_one_in(sim, chore_odds))
 			chaos_begin_chore(chaos, CHORE_NONE);
-		burst_all(&chaos->fleet);
-		sim_run_for(sim, sim_scale(sim, 10 * US, 10 * MS));
+		chaos_burst(chaos);
 		chaos_strike(chaos);
-		burst_all(&chaos->fleet);
+		chaos_burst(chaos);
 		sim_run_for(sim, sim_one_in(sim, 2) ? sim_scale(sim, 100 * US, chaos->outage_ns)
 						    : sim_between(sim, 0, chaos->outage_ns));
 	}
@@ -63,7 +106,7 @@ void suite_node(struct sim *sim)
 	struct chaos chaos = {.min_copies = 1, .copies_max = 1};
 	fleet_init(&chaos.fleet, sim, (struct fleet_shape){.host_count = 1, .alone = true});
 	begin(&chaos, sim_scale(sim, 100 * MS, 3 * SECOND));
-	rage(&chaos, sim_between(sim, 5, 40));
+	chaos_rage(&chaos, sim_between(sim, 5, 40));
 	fleet_finish(&chaos.fleet);
 }
 
@@ -138,7 +181,8 @@ static void choose_limits(struct chaos *chaos, struct fleet_shape shape)
 	}
 	chaos->copies_max = min_u64(zone_count, 5);
 	chaos->min_copies = sim_between(sim, 1, min_u64(chaos->copies_max / 2 + 1, 3));
-	while (bit_count(chaos->fragile_hosts) < chaos->min_copies - 1)
+	while (bit_count(chaos->fragile_hosts) < chaos->min_copies - 1 && !chaos->is_ruinous &&
+	       !chaos->is_tight)
 		chaos->fragile_hosts |= 1ULL << sim_below(sim, zone_count);
 	chaos->may_wipe_nodes =
 		shape.host_count - shape.spare_count > 2 * bit_count(chaos->fragile_hosts) &&
@@ -150,32 +194,62 @@ static void choose_limits(struct chaos *chaos, struct fleet_shape shape)
 		chaos->fragile_hosts, fleet->hosts[0].config.cluster.rebuild_after_ms);
 }
 
-/* From a healed cluster, so that the survivors' catalog is the latest. */
-static void force_quorum(struct chaos *chaos)
+static void run_cluster(struct chaos *chaos, struct sim *sim, struct fleet_shape shape)
 {
-	struct fleet *fleet = &chaos->fleet;
-	struct sim *sim = fleet->sim;
-	fleet_heal(fleet);
-	struct host *survivor = fleet_pick_running(fleet);
-	burst_all(fleet);
-	sim_run_for(sim, sim_scale(sim, 10 * US, 10 * MS));
-	for (struct host *host = fleet->hosts; host < fleet->hosts + fleet->host_count; host++)
-		if (host != survivor && host->is_member)
-			host_cut_power(host, FOREVER);
-	sim_run_for(sim, 6 * SECOND);
-	admin_ask(survivor, "{'command':'cluster force-quorum'}");
-	sim_run_for(sim, sim_between(sim, 0, 6 * SECOND));
+	fleet_init(&chaos->fleet, sim, shape);
+	choose_limits(chaos, shape);
+	chaos->fleet.tolerated = chaos->is_ruinous << STATUS_CORRUPT | chaos->is_tight
+									       << STATUS_FULL;
+	begin(chaos, sim_between(sim, 2 * SECOND, 9 * SECOND));
+	chaos_rage(chaos, sim_between(sim, 3, shape.host_count < 10 ? 20 : 8));
 }
 
 void suite_cluster(struct sim *sim)
 {
 	struct chaos chaos = {0};
-	struct fleet_shape shape = draw_shape(sim);
-	fleet_init(&chaos.fleet, sim, shape);
-	choose_limits(&chaos, shape);
-	begin(&chaos, sim_between(sim, 2 * SECOND, 9 * SECOND));
-	rage(&chaos, sim_between(sim, 3, shape.host_count < 10 ? 20 : 8));
+	run_cluster(&chaos, sim, draw_shape(sim));
+	fleet_heal(&chaos.fleet);
 	if (sim_one_in(sim, 12) && chaos.fragile_hosts == 0)
-		force_quorum(&chaos);
+		chaos_force_quorum(&chaos);
+	else if (sim_one_in(sim, 2) && !fleet_is_damaged(&chaos.fleet))
+		chaos_lose_one_node(&chaos);
 	fleet_finish(&chaos.fleet);
+}
+
+/* Reads all that can be read, and then unmaps everything: that must make all well again. */
+static void start_afresh(struct fleet *fleet)
+{
+	while (fleet->guest_count > 0)
+		guest_close(fleet->guests[0]);
+	ASSERT(SIM_AWAIT(fleet->sim, fleet->open_count == 0 && fleet_pick_running(fleet) != NULL,
+			 PATIENCE_NS));
+	for (uint32_t v = 0; v < fleet->volume_count; v++)
+		if (fleet->volumes[v]->state == LUN_LIVE)
+			lun_empty(fleet->volumes[v], fleet_pick_running(fleet));
+	fleet->tolerated = 0;
+	fleet_finish(fleet);
+}
+
+static struct fleet_shape draw_small_shape(struct sim *sim)
+{
+	struct fleet_shape shape = {.host_count = sim_between(sim, 1, 4)};
+	shape.alone = shape.host_count == 1;
+	shape.rebuild_after_ms = sim_one_in(sim, 2) ? CONFIG_REBUILD_AFTER_MS_MIN : 0;
+	return shape;
+}
+
+void suite_ruin(struct sim *sim)
+{
+	struct chaos chaos = {.is_ruinous = true};
+	run_cluster(&chaos, sim, draw_small_shape(sim));
+	start_afresh(&chaos.fleet);
+}
+
+void suite_full(struct sim *sim)
+{
+	struct chaos chaos = {.is_tight = true};
+	struct fleet_shape shape = draw_small_shape(sim);
+	shape.disk_bytes = sim_between(sim, 256, 768) * BLOCK_BYTES;
+	run_cluster(&chaos, sim, shape);
+	start_afresh(&chaos.fleet);
 }

@@ -65,14 +65,15 @@ static void fail_operation(struct chaos *chaos, struct host *host, uint64_t dura
 {
 	bool is_fragile = (chaos->fragile_hosts & host->bit) != 0;
 	host->is_damaged |= is_fragile;
-	set_trap(host, is_fragile ? FAULT_ERROR : FAULT_WRITE_ERROR, duration_ns);
+	host->is_spoilt |= chaos->is_ruinous;
+	set_trap(host, is_fragile || chaos->is_ruinous ? FAULT_ERROR : FAULT_WRITE_ERROR,
+		 duration_ns);
 }
 
 static void slow_disks(struct chaos *chaos, struct host *host, uint64_t duration_ns)
 {
-	host->machine->hang_until_ns = after(chaos, duration_ns);
-	SIM_LOG(chaos->fleet.sim, SIM_STORY, host->name, "* its disks hang for %llu ms",
-		duration_ns / MS);
+	(void)chaos;
+	machine_hang_disks(host->machine, duration_ns);
 }
 
 static void freeze_daemon(struct chaos *chaos, struct host *host, uint64_t duration_ns)
@@ -202,6 +203,10 @@ static void harm(struct chaos *chaos, struct host *host, uint64_t duration_ns)
 {
 	struct sim *sim = chaos->fleet.sim;
 	enum harm last = chaos->may_wipe_nodes ? HARM_WIPED_NODE : HARM_WIPED_DISK;
+	if (chaos->is_ruinous && host->config.disk_count > 0) {
+		host_spoil(host);
+		return;
+	}
 	BIT_FOR_EACH (number, chaos->fragile_hosts) {
 		host = &chaos->fleet.hosts[number];
 		if (host->is_member && host->config.disk_count > 0 && !sim_one_in(sim, 4))
@@ -232,7 +237,7 @@ static const struct strike {
 	{delay_links, 2, true},
 	{pause_machine, 2, true},
 	{upset_corosync, 5, true},
-	{harm, 5, true},
+	{harm, 5, false},
 	{stall_sockets, 3, true},
 };
 
@@ -244,6 +249,9 @@ void chaos_choose_strikes(struct chaos *chaos)
 	for (size_t i = 0; i < ARRAY_COUNT(strikes); i++)
 		if ((fleet->corosync != NULL || !strikes[i].needs_cluster) && sim_one_in(sim, odds))
 			chaos->strike_weights[i] = strikes[i].weight;
+	for (size_t i = 0; i < ARRAY_COUNT(strikes); i++)
+		if (strikes[i].strike == harm && chaos->is_ruinous)
+			chaos->strike_weights[i] = 12;
 	chaos->has_disk_errors = chaos->strike_weights[0] > 0;
 	chaos->strike_weights[sim_between(sim, 1, 5)] += 1;
 	for (uint32_t i = 0; i < fleet->host_count && sim->options.seed % 2 == 0; i++)
@@ -251,8 +259,7 @@ void chaos_choose_strikes(struct chaos *chaos)
 				  (int64_t)sim_below(sim, 2 * DRIFT_PPM_MAX) - DRIFT_PPM_MAX);
 }
 
-/* Owners and leaders are where it hurts. */
-static struct host *pick_target(struct chaos *chaos)
+struct host *chaos_pick_target(struct chaos *chaos)
 {
 	struct fleet *fleet = &chaos->fleet;
 	struct host *host = &fleet->hosts[sim_below(fleet->sim, fleet->host_count)];
@@ -268,7 +275,7 @@ static struct host *pick_target(struct chaos *chaos)
 void chaos_strike(struct chaos *chaos)
 {
 	struct sim *sim = chaos->fleet.sim;
-	struct host *host = pick_target(chaos);
+	struct host *host = chaos_pick_target(chaos);
 	uint64_t duration_ns = sim_one_in(sim, 2) ? sim_scale(sim, 10 * MS, chaos->outage_ns)
 						  : sim_between(sim, 0, chaos->outage_ns);
 	if (is_in_service(host))

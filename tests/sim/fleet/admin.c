@@ -19,11 +19,26 @@ static void admin_exit(struct sim_event *event)
 	process_exit(CONTAINER_OF(event, struct admin, exit)->io);
 }
 
+/* P4. A lone node keeps its first clients waiting until it is ready. */
+static void check_punctual(const struct admin *admin)
+{
+	struct sim *sim = admin->io->sim;
+	uint64_t limit_ms = only_looks(admin) ? 1000 : ADMIN_DEADLINE_MS;
+	if (!admin->host->config.has_cluster)
+		limit_ms += NODE_START_MS;
+	SIM_CHECK(sim,
+		  sim->now_ns <= admin->start_ns + limit_ms * MS * 11 / 10 ||
+			  admin->host->frozen_ns >= admin->start_ns,
+		  "P4: %s took %llu ms over %s", admin->host->name,
+		  (sim->now_ns - admin->start_ns) / MS, admin->request);
+}
+
 static void call_done(struct client_call *call)
 {
 	struct admin *admin = CONTAINER_OF(call, struct admin, call);
 	struct sim *sim = admin->io->sim;
 	admin->status = call->status;
+	check_punctual(admin);
 	if (call->is_answered) {
 		admin->reply =
 			json_loadb((char *)call->reply.bytes, call->reply.size_bytes, 0, NULL);
@@ -64,7 +79,8 @@ static void start_call(struct io *io, void *context)
 void admin_begin(struct admin *admin, struct host *host, const char *request)
 {
 	char name[sizeof(admin->io->name)];
-	*admin = (struct admin){.host = host, .status = STATUS_UNREACHABLE};
+	*admin = (struct admin){
+		.host = host, .status = STATUS_UNREACHABLE, .start_ns = host->fleet->sim->now_ns};
 	if (!host->machine->powered) {
 		admin->is_done = true;
 		return;

@@ -175,7 +175,9 @@ static void audit_region(struct audit *audit, struct lun *volume, const struct r
 		process_call(audit->io, submit_read, audit);
 		ASSERT(SIM_AWAIT(sim, !audit->is_busy, PATIENCE_NS));
 		/* Damage that no read has met is a scrub's to find. */
-		SIM_CHECK(sim, audit->read.status == STATUS_OK || audit->host->is_damaged,
+		SIM_CHECK(sim,
+			  audit->read.status == STATUS_OK || audit->host->is_damaged ||
+				  audit->host->is_spoilt,
 			  "the copy of object %u of %s on %s is damaged", index, volume->name,
 			  audit->host->name);
 		if (!version_equal(audit->read.version, VERSION_DAMAGED)) {

@@ -48,6 +48,8 @@ struct host {
 	uint64_t corosync_ns;   /* when that runs again */
 	bool is_member;         /* as far as the operator has been told */
 	bool is_damaged;        /* the test has harmed what it stores */
+	bool is_spoilt;         /* likewise, but only blocks and objects: its disks still open */
+	uint64_t frozen_ns;     /* when its daemon was last seen frozen */
 	uint64_t seen_revision; /* of its catalog, by the monitor */
 };
 
@@ -114,6 +116,7 @@ struct admin {
 	struct client_call call;
 	struct sim_event exit;
 	char request[ADMIN_TEXT_BYTES];
+	uint64_t start_ns;
 	bool is_done;
 	enum status status;
 	json_t *reply; /* NULL if none came; the caller's */
@@ -140,6 +143,7 @@ void host_await_health(struct host *host, const char *health);
 void fleet_end_faults(struct fleet *fleet);
 /* Also does what status asks of an operator, until every member says "ok". */
 void fleet_heal(struct fleet *fleet);
+bool fleet_is_damaged(const struct fleet *fleet);
 
 /* monitor.c. What the nodes hold in memory; tests only look. */
 /* No family has two owners (R7), and all nodes show the same catalog at the same index. */
@@ -168,6 +172,8 @@ enum harm {
 /* Data and a broken disk are harmed under the daemon; the rest cut the power for `down_ns`. */
 void host_harm(struct host *host, enum harm harm, uint64_t down_ns);
 void host_wipe(struct host *host);
+/* Damages some blocks under the daemon, or the records of some chunks after killing it. */
+void host_spoil(struct host *host);
 struct entry *host_disk_file(struct host *host, uint32_t disk, const char *name);
 /* Every page of the first disk's data but its label, or every record of its metadata's chunks. */
 void host_ruin(struct host *host, enum harm harm);

@@ -68,17 +68,48 @@ void host_wipe(struct host *host)
 		machine_wipe(host->machine, host->config.disks[i].path);
 }
 
+static void damage_blocks(struct medium *data, uint64_t one_in)
+{
+	for (uint64_t page = 1; page < data->slot_count; page++)
+		if (data->slots[page].visible != NULL && sim_one_in(data->sim, one_in))
+			medium_damage(data, page);
+}
+
+static void damage_chunks(struct store *store, uint64_t one_in)
+{
+	for (size_t i = 0; i < store->count; i++)
+		if (store->records[i]->key.bytes[0] == CHUNK_RECORD &&
+		    sim_one_in(store->sim, one_in))
+			store_damage(store, i);
+}
+
 void host_ruin(struct host *host, enum harm harm)
 {
-	struct medium *data = host_disk_file(host, 0, "data")->medium;
-	struct store *store = host_disk_file(host, 0, "metadata")->store;
 	SIM_LOG(host->fleet->sim, SIM_STORY, host->name, "* all its %s is damaged",
 		harm == HARM_DATA ? "data" : "metadata");
 	host->is_damaged = true;
-	for (uint64_t page = 1; harm == HARM_DATA && page < data->slot_count; page++)
-		if (data->slots[page].visible != NULL)
-			medium_damage(data, page);
-	for (size_t i = 0; harm == HARM_METADATA && i < store->count; i++)
-		if (store->records[i]->key.bytes[0] == CHUNK_RECORD)
-			store_damage(store, i);
+	if (harm == HARM_DATA)
+		damage_blocks(host_disk_file(host, 0, "data")->medium, 1);
+	else
+		damage_chunks(host_disk_file(host, 0, "metadata")->store, 1);
+}
+
+void host_spoil(struct host *host)
+{
+	struct sim *sim = host->fleet->sim;
+	uint32_t disk = sim_below(sim, host->config.disk_count);
+	struct entry *data = host_disk_file(host, disk, "data");
+	struct entry *metadata = host_disk_file(host, disk, "metadata");
+	uint64_t odds = sim_scale(sim, 1, 30);
+	if (data == NULL || metadata == NULL || metadata->store == NULL)
+		return;
+	host->is_spoilt = true;
+	if (!sim_one_in(sim, 3)) {
+		SIM_LOG(sim, SIM_STORY, host->name, "* 1 in %lu blocks is damaged", odds);
+		damage_blocks(data->medium, odds);
+		return;
+	}
+	host_kill(host, 0);
+	SIM_LOG(sim, SIM_STORY, host->name, "* 1 in %lu records of chunks is damaged", odds);
+	damage_chunks(metadata->store, odds);
 }

@@ -135,3 +135,11 @@ void fleet_finish(struct fleet *fleet)
 	fleet_audit(fleet);
 	json_decref(fleet->reply);
 }
+
+bool fleet_is_damaged(const struct fleet *fleet)
+{
+	for (uint32_t i = 0; i < fleet->host_count; i++)
+		if (fleet->hosts[i].is_damaged)
+			return true;
+	return false;
+}

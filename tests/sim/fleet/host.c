@@ -49,6 +49,8 @@ static void supervise_host(struct host *host)
 	uint64_t now_ns = fleet->sim->now_ns;
 	if (!process_is_alive(host->io) && now_ns >= host->start_ns)
 		host_start(host);
+	if (host_is_running(host) && host->io->frozen)
+		host->frozen_ns = now_ns;
 	if (now_ns >= host->thaw_ns) {
 		host->thaw_ns = FOREVER;
 		host->stop_ns = now_ns;

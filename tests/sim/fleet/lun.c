@@ -125,3 +125,23 @@ void lun_move(struct lun *volume, struct host *owner)
 	SIM_CHECK(sim, SIM_AWAIT(sim, host_sees_owner(owner, volume) == owner, PATIENCE_NS),
 		  "%s does not move to %s", volume->name, owner->name);
 }
+
+void lun_empty(struct lun *volume, struct host *host)
+{
+	struct guest *guest = guest_new(volume, host);
+	const struct region *end = volume->regions + volume->region_count;
+	for (const struct region *region = volume->regions; region < end; region++)
+		if (lun_holds(volume, region))
+			guest_do(guest, REQUEST_READ, region->first_block * BLOCK_BYTES,
+				 (uint64_t)region->block_count * BLOCK_BYTES);
+	for (const struct region *region = volume->regions; region < end; region++) {
+		uint64_t start_bytes = round_down(region->first_block * BLOCK_BYTES, OBJECT_BYTES);
+		uint64_t end_bytes =
+			min_u64(round_up((region->first_block + region->block_count) * BLOCK_BYTES,
+					 OBJECT_BYTES),
+				volume->size_bytes);
+		if (start_bytes < end_bytes)
+			guest_insist(guest, REQUEST_UNMAP, start_bytes, end_bytes - start_bytes);
+	}
+	guest_close(guest);
+}

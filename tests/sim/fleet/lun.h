@@ -50,6 +50,8 @@ bool lun_holds(const struct lun *volume, const struct region *region);
 /* Both go through every region by way of `host`, and try again until each part succeeds. */
 void lun_fill(struct lun *volume, struct host *host);
 void lun_verify(struct lun *volume, struct host *host);
+/* Reads each region, which may fail, and then unmaps the whole of each object that has one. */
+void lun_empty(struct lun *volume, struct host *host);
 void lun_move(struct lun *volume, struct host *owner);
 
 struct guest {

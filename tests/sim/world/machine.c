@@ -79,6 +79,13 @@ uint64_t machine_wait_ns(const struct machine *machine, uint64_t clock_ns)
 	return left_ns * MILLION / (uint64_t)(MILLION + machine->drift_ppm) + 2;
 }
 
+void machine_hang_disks(struct machine *machine, uint64_t duration_ns)
+{
+	SIM_LOG(machine->sim, SIM_STORY, machine->name, "* its disks hang for %llu ms",
+		duration_ns / MS);
+	machine->hang_until_ns = machine->sim->now_ns + duration_ns;
+}
+
 void machine_set_trap(struct machine *machine, enum fault fault, uint64_t count)
 {
 	machine->trap = fault;

@@ -39,10 +39,10 @@ struct machine {
 	uint64_t clock_since_ns;
 	int64_t drift_ppm;
 
-	uint64_t busy_ns;       /* the longest wait for a processor */
-	uint64_t disk_ns;       /* the longest usual disk operation */
-	uint32_t stall_one_in;  /* operations that take a hundred times as long */
-	uint64_t hang_until_ns; /* no operation that begins earlier ends earlier */
+	uint64_t busy_ns;      /* the longest wait for a processor */
+	uint64_t disk_ns;      /* the longest usual disk operation */
+	uint32_t stall_one_in; /* operations that take a hundred times as long */
+	uint64_t hang_until_ns;
 
 	uint64_t operation_count;
 	uint64_t change_count; /* operations that altered a path, a file or a database */
@@ -67,6 +67,8 @@ void machine_set_drift(struct machine *machine, int64_t drift_ppm);
 /* The world's time until the machine's clock has passed `clock_ns`. */
 uint64_t machine_wait_ns(const struct machine *machine, uint64_t clock_ns);
 
+/* No disk operation that begins within that time ends within it. */
+void machine_hang_disks(struct machine *machine, uint64_t duration_ns);
 /* The fault strikes at the `count`th disk operation from now, counted from 1. */
 void machine_set_trap(struct machine *machine, enum fault fault, uint64_t count);
 
