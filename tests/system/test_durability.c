@@ -2,7 +2,9 @@
 #include "tests/system/checker.h"
 #include "tests/system/storage.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #define CHECKED_BYTES (24 * MIB)
 
@@ -99,6 +101,10 @@ END_TEST
 
 static void cut_power(struct filesystem *filesystem, struct host *host, struct checker *checker)
 {
+	/* A daemon does not live to see its disk fail. What it has under way goes on until the cut.
+	 */
+	kill(host->daemon_pid, SIGSTOP);
+	ck_assert_int_eq(waitpid(host->daemon_pid, NULL, WUNTRACED), host->daemon_pid);
 	filesystem_cut_power(filesystem);
 	daemon_kill(host);
 	if (checker != NULL)
