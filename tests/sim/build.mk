@@ -4,10 +4,11 @@ SIM := $(BUILD)/sdsim
 SEED ?= 1
 
 ifeq ($(SANITIZE),1)
-SIM_QUICK := engine:100 engine-sweep:1 node:20 node-sweep:1 catalog:20 cluster:50 scenarios:1
+SIM_QUICK := engine:100 engine-sweep:1 node:20 node-sweep:1 catalog:20 cluster:40 ruin:8 full:8 churn:4 \
+	scenarios:1
 else
 SIM_QUICK := --marks engine:500 engine-sweep:6 node:100 node-sweep:3 catalog:150 cluster:300 \
-	scenarios:3
+	ruin:60 full:60 churn:40 scenarios:3
 endif
 
 TEST_PROGRAMS += $(SIM)
@@ -22,7 +23,8 @@ test-sim: $(SIM) ## run the scenarios and a few hundred seeds in the simulator
 
 test-sim-long: $(SIM) ## simulate 10,000 power cuts of one node, and 10,000 clusters (from SEED)
 	$(SIM) --seed $(SEED) --power-cuts 10000 node:2000 node-sweep:15
-	$(SIM) --seed $(SEED) --marks engine:5000 engine-sweep:30 catalog:1000 cluster:10000 scenarios:20
+	$(SIM) --seed $(SEED) --marks engine:5000 engine-sweep:30 catalog:1000 cluster:10000 \
+		ruin:500 full:500 churn:300 scenarios:20
 
 test-sim-guards: $(SIM) ## show that the simulator fails without any one sync or safeguard
 	@$(SIM) --prove engine:1000 engine-sweep:30 node:100 catalog:3000 cluster:100 late-write:100 \

@@ -61,6 +61,14 @@ static void found_under_faults(struct chaos *chaos)
 	fleet_heal(fleet);
 }
 
+/* Damage needs blocks and records that have left the journal. */
+static void checkpoint_all(struct fleet *fleet)
+{
+	for (uint32_t i = 0; i < fleet->host_count; i++)
+		host_stop(&fleet->hosts[i], 0);
+	fleet_heal(fleet);
+}
+
 static void begin(struct chaos *chaos, uint64_t outage_ns)
 {
 	struct fleet *fleet = &chaos->fleet;
@@ -80,8 +88,10 @@ static void begin(struct chaos *chaos, uint64_t outage_ns)
 	}
 	SIM_CHECK(fleet->sim, chaos_pick_volume(chaos) != NULL, "no volume can be created: %s",
 		  chaos->last_error);
-	if (sim_one_in(fleet->sim, 2) && !chaos->is_tight)
+	if (chaos->is_ruinous || (sim_one_in(fleet->sim, 2) && !chaos->is_tight))
 		lun_fill(chaos_pick_volume(chaos), fleet_pick_running(fleet));
+	if (chaos->is_ruinous)
+		checkpoint_all(fleet);
 }
 
 void chaos_rage(struct chaos *chaos, uint64_t strike_count)

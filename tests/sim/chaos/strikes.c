@@ -203,10 +203,9 @@ static void harm(struct chaos *chaos, struct host *host, uint64_t duration_ns)
 {
 	struct sim *sim = chaos->fleet.sim;
 	enum harm last = chaos->may_wipe_nodes ? HARM_WIPED_NODE : HARM_WIPED_DISK;
-	if (chaos->is_ruinous && host->config.disk_count > 0) {
-		host_spoil(host);
-		return;
-	}
+	for (uint32_t i = 0; chaos->is_ruinous && i < chaos->fleet.host_count; i++)
+		if (&chaos->fleet.hosts[i] == host || sim_one_in(sim, 2))
+			host_spoil(&chaos->fleet.hosts[i]);
 	BIT_FOR_EACH (number, chaos->fragile_hosts) {
 		host = &chaos->fleet.hosts[number];
 		if (host->is_member && host->config.disk_count > 0 && !sim_one_in(sim, 4))

@@ -100,7 +100,7 @@ void host_spoil(struct host *host)
 	uint32_t disk = sim_below(sim, host->config.disk_count);
 	struct entry *data = host_disk_file(host, disk, "data");
 	struct entry *metadata = host_disk_file(host, disk, "metadata");
-	uint64_t odds = sim_scale(sim, 1, 30);
+	uint64_t odds = sim_scale(sim, 1, 12);
 	if (data == NULL || metadata == NULL || metadata->store == NULL)
 		return;
 	host->is_spoilt = true;

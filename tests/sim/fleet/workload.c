@@ -45,13 +45,15 @@ static void submit_any(struct guest *guest)
 	const struct volume_facts *facts = client_volume(guest->client);
 	enum request_kind kind =
 		(enum request_kind)sim_weighted(sim, weights, ARRAY_COUNT(weights));
-	uint32_t index = sim_one_in(sim, 2) ? sim_below(sim, volume->region_count)
-					    : sim_scale(sim, 1, volume->region_count) - 1;
-	struct extent extent = draw_within(sim, volume, &volume->regions[index]);
 
 	/* Like an initiator, it stays within the size that it has been told. */
-	if (facts == NULL || extent.offset_bytes + extent.size_bytes > facts->size_bytes)
+	uint64_t count = facts == NULL ? 0
+				       : lun_region_from(volume, facts->size_bytes / BLOCK_BYTES) -
+						 volume->regions;
+	if (count == 0)
 		return;
+	uint32_t index = sim_one_in(sim, 2) ? sim_below(sim, count) : sim_scale(sim, 1, count) - 1;
+	struct extent extent = draw_within(sim, volume, &volume->regions[index]);
 	if (kind == REQUEST_READ && sim_one_in(sim, 20))
 		extent = widen(sim, extent, 128 * KIB, facts->size_bytes);
 	else if (kind >= REQUEST_UNMAP && kind != REQUEST_VERIFY && sim_one_in(sim, 6))
