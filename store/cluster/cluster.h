@@ -120,9 +120,9 @@ struct cluster_proposal {
 	struct error error;
 
 	/* private */
+	uint32_t place;
 	struct list link;
 	uint64_t due_ms;
-	uint32_t place;
 	cluster_proposal_fn done;
 };
 

@@ -19,8 +19,9 @@ static enum status find_family(struct plan *plan, uint64_t id, struct catalog_fa
 static enum status find_owned(struct plan *plan, uint64_t id, uint64_t term,
 			      struct catalog_family *family)
 {
-	if (find_family(plan, id, family) != STATUS_OK)
-		return plan->error->status;
+	enum status status = find_family(plan, id, family);
+	if (status != STATUS_OK)
+		return status;
 	if (family->term == term && family->owner == plan->context->proposer)
 		return STATUS_OK;
 	return error_set(plan->error, STATUS_STALE,
@@ -62,8 +63,9 @@ static const char *edit_set(const struct plan *plan, struct disk_set *set, struc
 enum status plan_edit_sets(struct plan *plan, const struct sets_change *change)
 {
 	struct catalog_family family;
-	if (find_owned(plan, change->family, change->term, &family) != STATUS_OK)
-		return plan->error->status;
+	enum status status = find_owned(plan, change->family, change->term, &family);
+	if (status != STATUS_OK)
+		return status;
 	if (change->placement_revision != 0 &&
 	    change->placement_revision != plan->catalog->placement_revision)
 		return error_set(plan->error, STATUS_CONFLICT,
@@ -83,8 +85,9 @@ enum status plan_edit_sets(struct plan *plan, const struct sets_change *change)
 enum status plan_accept_loss(struct plan *plan, const struct sets_change *change)
 {
 	struct catalog_family family;
-	if (find_family(plan, change->family, &family) != STATUS_OK)
-		return plan->error->status;
+	enum status status = find_family(plan, change->family, &family);
+	if (status != STATUS_OK)
+		return status;
 	for (uint32_t group = 0; group < GROUP_COUNT; group++) {
 		uint32_t disk = change->edits[group].add;
 		if (disk == 0)
@@ -112,8 +115,9 @@ void plan_new_term(struct plan *plan, const struct catalog_family *family, uint3
 enum status plan_hand_over(struct plan *plan, const struct handover_change *change)
 {
 	struct catalog_family family;
-	if (find_owned(plan, change->family, change->term, &family) != STATUS_OK)
-		return plan->error->status;
+	enum status status = find_owned(plan, change->family, change->term, &family);
+	if (status != STATUS_OK)
+		return status;
 	if (change->to != 0)
 		family.wanted_owner = change->to;
 	struct owner_choice choice =

@@ -177,23 +177,23 @@ END_TEST
 
 static const struct {
 	struct record_key key;
-	const char *value; /* NULL deletes it */
-	bool raw;          /* with no checksum */
+	bool raw; /* with no checksum */
 	enum status status;
+	const char *value; /* NULL deletes it */
 	const char *words;
 } DAMAGE[] = {
-	{{1, {0}}, "\2", false, STATUS_UNSUPPORTED, "format version 2"},
-	{{1, {0}}, "garbage", true, STATUS_CORRUPT, "identity is damaged"},
-	{{1, {0}}, NULL, false, STATUS_CORRUPT, "identity is missing"},
-	{{1, {255}}, "garbage", true, STATUS_CORRUPT, "last change is damaged"},
-	{{1, {255}}, "garbage", false, STATUS_CORRUPT, "malformed"},
-	{{1, {255}}, NULL, false, STATUS_CORRUPT, "last change is damaged"},
-	{{9, {RECORD_VOLUME, [8] = 1}}, "garbage", true, STATUS_CORRUPT, "7/1 is damaged"},
-	{{9, {RECORD_VOLUME, [8] = 1}}, "\2", false, STATUS_UNSUPPORTED, "kind 7 and version 2"},
-	{{9, {RECORD_VOLUME, [8] = 1}}, NULL, false, STATUS_CORRUPT, "lacks"},
-	{{9, {RECORD_SETS, [8] = 1}}, NULL, false, STATUS_CORRUPT, "lacks"},
-	{{9, {RECORD_DISK, [8] = 1}}, NULL, false, STATUS_CORRUPT, "lacks"},
-	{{9, {40, [8] = 1}}, "\1", false, STATUS_UNSUPPORTED, "kind 40"},
+	{{1, {0}}, false, STATUS_UNSUPPORTED, "\2", "format version 2"},
+	{{1, {0}}, true, STATUS_CORRUPT, "garbage", "identity is damaged"},
+	{{1, {0}}, false, STATUS_CORRUPT, NULL, "identity is missing"},
+	{{1, {255}}, true, STATUS_CORRUPT, "garbage", "last change is damaged"},
+	{{1, {255}}, false, STATUS_CORRUPT, "garbage", "malformed"},
+	{{1, {255}}, false, STATUS_CORRUPT, NULL, "last change is damaged"},
+	{{9, {RECORD_VOLUME, [8] = 1}}, true, STATUS_CORRUPT, "garbage", "7/1 is damaged"},
+	{{9, {RECORD_VOLUME, [8] = 1}}, false, STATUS_UNSUPPORTED, "\2", "kind 7 and version 2"},
+	{{9, {RECORD_VOLUME, [8] = 1}}, false, STATUS_CORRUPT, NULL, "lacks"},
+	{{9, {RECORD_SETS, [8] = 1}}, false, STATUS_CORRUPT, NULL, "lacks"},
+	{{9, {RECORD_DISK, [8] = 1}}, false, STATUS_CORRUPT, NULL, "lacks"},
+	{{9, {40, [8] = 1}}, false, STATUS_UNSUPPORTED, "\1", "kind 40"},
 };
 
 START_TEST(a_damaged_or_newer_database_is_refused_by_name)

@@ -28,6 +28,7 @@ enum strike {
 
 static struct councillor *anyone(struct council *council)
 {
+	ASSERT(council->count > 0);
 	return &council->councillors[sim_below(council->sim, council->count)];
 }
 
@@ -203,6 +204,7 @@ static void await_command(struct councillor *councillor, enum cluster_command_ki
 static void force_quorum(struct council *council)
 {
 	struct sim *sim = council->sim;
+	ASSERT(council->count >= 2);
 	uint32_t left_count = 1 + sim_below(sim, council->count / 2);
 	for (uint32_t i = left_count; i < council->count; i++)
 		machine_cut_power(council->councillors[i].machine);
