@@ -43,7 +43,8 @@
  *         `used` counts one copy. It and `sessions` leave out what silent nodes would add.
  *
  * NODE    {"name", "up", "zone", "address": or null, "owned": a count of volumes,
- *          "state": "member", "draining", "drained", or "waiting" for cluster init or node add,
+ *          "state": "member", "draining", "drained", "waiting" for cluster init or node add, or
+ *          "outside": it was removed, or has another catalog,
  *          "capacity", "used", "free": sums over its disks, "disks": [DISK]}
  *
  * DISK    {"path", "uuid": or null, "state": "ok", "failed", "missing", "blank" or "unknown" (its

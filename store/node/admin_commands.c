@@ -272,6 +272,11 @@ static enum status prepare_remove(struct admin_job *job)
 	const struct catalog_member *member = change_member(job, CATALOG_REMOVE_MEMBER);
 	if (member == NULL)
 		return job->outcome.status;
+	if (catalog_of(job)->member_count == 1)
+		return error_set(
+			&job->outcome, STATUS_FAILED,
+			"node %s is the only member, and cannot be removed. Add another first.",
+			member->name);
 	uint32_t count = member_copy_count(catalog_of(job), member->id);
 	return error_set(
 		&job->outcome, STATUS_OK,

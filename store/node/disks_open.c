@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#define UNCHANGED "Nothing was changed."
+
 struct engine_options disk_engine_options(const struct config *config,
 					  const struct config_disk *disk)
 {
@@ -136,33 +138,53 @@ static void describe_cause(struct disk *disk, const struct catalog_disk *known)
 		error_prefix(problem, "disk %s", disk->config->path);
 }
 
-static void describe_remedy(const struct disk *disk, bool is_known, char *text, size_t capacity)
+static void add_sentence(struct error *problem, const char *sentence)
 {
-	const char *name = disk->disks->config->name;
-	bool is_blank = disk->finding == FOUND_BLANK;
+	size_t length = strlen(problem->message);
+	bool has_stop = length > 0 && problem->message[length - 1] == '.';
+	error_format(problem, problem->status, "%s%s %s", problem->message, has_stop ? "" : ".",
+		     sentence);
+}
+
+static const char *first_resort(const struct disk *disk, bool is_known)
+{
 	if (disk->action == ACTION_FORMAT)
-		snprintf(text, capacity, "It will be once the node is a member and has quorum.");
-	else if (disk->finding == FOUND_BUSY)
-		snprintf(text, capacity, "Stop the daemon that has it, or correct node.json.");
-	else if (disk->finding == FOUND_AHEAD)
-		snprintf(text, capacity, "Bring back the state_dir that it was last used with.");
-	else if (disk->finding == FOUND_FOREIGN || !is_known)
-		snprintf(text, capacity,
-			 "Check that the right disk and state_dir are mounted, and start again. If "
-			 "its "
-			 "data is not wanted, empty it first.");
-	else if (disk->action == ACTION_REFUSE)
-		snprintf(text, capacity,
-			 "%s and start again. If %s gone for good, start once with "
-			 "%s--give-up-disk %s.",
-			 is_blank ? "Mount it" : "Mend it", is_blank ? "it is" : "its data is",
-			 is_blank ? "" : "the disk emptied and ", disk->config->path);
+		return "It will be once the node is a member and has quorum.";
+	if (disk->finding == FOUND_BUSY)
+		return "Stop the daemon that has it, or correct node.json.";
+	if (disk->finding == FOUND_AHEAD)
+		return "Bring back the state_dir that it was last used with.";
+	if (disk->finding == FOUND_FOREIGN || !is_known)
+		return "Check that the right disk and state_dir are mounted, and start again. If "
+		       "its data is not wanted, empty it first.";
+	return disk->finding == FOUND_BLANK ? "Mount it and start the node again."
+					    : "Mend it and start the node again.";
+}
+
+static void describe_remedy(struct disk *disk, bool is_known)
+{
+	struct error *problem = &disk->problem;
+	/* The engine has said so already if it knows the remedy itself. */
+	if (strstr(problem->message, UNCHANGED) == NULL) {
+		if (disk->action == ACTION_REFUSE)
+			add_sentence(problem, UNCHANGED);
+		add_sentence(problem, first_resort(disk, is_known));
+	}
+	if (!is_known || (disk->finding != FOUND_BLANK && disk->finding != FOUND_DAMAGED))
+		return;
+	const char *emptying = disk->finding == FOUND_BLANK ? "" : "empty it and ";
+	char last_resort[ERROR_MESSAGE_BYTES];
+	if (disk->action == ACTION_REFUSE)
+		snprintf(
+			last_resort, sizeof(last_resort),
+			"If all of its data is gone for good, %sstart once with --give-up-disk %s.",
+			emptying, disk->config->path);
 	else
-		snprintf(text, capacity,
-			 "%s and restart the node. If its data is gone for good, %srun `sdadmin "
-			 "node "
-			 "add %s` to format it.",
-			 is_blank ? "Mount it" : "Mend it", is_blank ? "" : "empty it and ", name);
+		snprintf(last_resort, sizeof(last_resort),
+			 "If all of its data is gone for good, %srun `sdadmin node add %s` to "
+			 "format it.",
+			 emptying, disk->disks->config->name);
+	add_sentence(problem, last_resort);
 }
 
 void disk_decide(struct disk *disk, bool is_given_up)
@@ -177,14 +199,8 @@ void disk_decide(struct disk *disk, bool is_given_up)
 	});
 	if (disk->action == ACTION_USE)
 		return;
-	char remedy[ERROR_MESSAGE_BYTES];
 	describe_cause(disk, known);
-	describe_remedy(disk, known != NULL, remedy, sizeof(remedy));
-	struct error *problem = &disk->problem;
-	size_t length = strlen(problem->message);
-	error_format(problem, problem->status, "%s%s %s%s", problem->message,
-		     length > 0 && problem->message[length - 1] == '.' ? "" : ".",
-		     disk->action == ACTION_REFUSE ? "Nothing was changed. " : "", remedy);
+	describe_remedy(disk, known != NULL);
 }
 
 static bool is_path(const char *path, const char *optional)

@@ -16,6 +16,10 @@ static void serve_here(struct job *job, struct volume *volume)
 					   ? peer_request_member(job->peer_request)
 					   : node_member(job->node);
 		struct reply reply = owner_answer(volume, request, gateway);
+		struct error error;
+		if (reply.status == STATUS_UNREACHABLE &&
+		    node_check_quorum(job->node, &error) != STATUS_OK)
+			reply.reason = error.message;
 		job_reply(job, &reply);
 		return;
 	}

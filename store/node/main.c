@@ -54,7 +54,8 @@ static enum status parse_arguments(int count, char **words, struct arguments *ar
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	for (int option; (option = getopt_long(count, words, "+:c:h", options, NULL)) != -1;) {
+	for (int option, at = optind;
+	     (option = getopt_long(count, words, "+:c:h", options, NULL)) != -1; at = optind) {
 		const char **value = option == 'c'   ? &arguments->config_path
 				     : option == 'r' ? &arguments->reset_path
 				     : option == 'g' ? &arguments->given_up_path
@@ -66,7 +67,7 @@ static enum status parse_arguments(int count, char **words, struct arguments *ar
 		else if (option == 'h' || option == 'V')
 			arguments->text = option == 'h' ? usage : "sdstored " SDSTORE_VERSION "\n";
 		else
-			return error_set(error, STATUS_INVALID, "%s %s", words[optind - 1],
+			return error_set(error, STATUS_INVALID, "%s %s", words[at],
 					 option == ':' ? "needs a value" : "is not an option");
 	}
 	if (optind < count)
@@ -115,6 +116,7 @@ static void caught(void *context, int signal_number)
 		       "SIGHUP is ignored: restart the daemon to read node.json again");
 	} else if (!daemon->is_stopping) {
 		daemon->is_stopping = true;
+		io_log(daemon->io, IO_LOG_INFO, "node %s is stopping", daemon->config.name);
 		io_notify("STOPPING=1");
 		node_stop(daemon->node, stopped, daemon);
 	}

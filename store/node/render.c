@@ -155,11 +155,14 @@ json_t *render_nodes(const struct survey *survey)
 		add_member(nodes, survey, catalog->members[i]);
 	if (catalog_member(catalog, node_member(survey->node)) == NULL)
 		add_reported_disks(add_node(nodes, config->name, config->zone,
-					    config->cluster.listen, "waiting"),
+					    config->cluster.listen,
+					    survey->facts.condition == CLUSTER_REMOVED ? "outside"
+										       : "waiting"),
 				   survey->own);
 	for (uint32_t i = 0; i < survey->facts.stranger_count; i++) {
 		const struct cluster_stranger *stranger = &survey->facts.strangers[i];
-		add_node(nodes, stranger->name, stranger->zone, "", "waiting");
+		add_node(nodes, stranger->name, stranger->zone, "",
+			 stranger->blank ? "waiting" : "outside");
 	}
 	return nodes;
 }

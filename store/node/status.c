@@ -49,8 +49,7 @@ static void check_cluster(struct findings *findings)
 		else
 			say(findings, HEALTH_OK,
 			    "node %s is running, but was removed or has another cluster's catalog. "
-			    "Stop "
-			    "it; or empty its state_dir and disks, restart it and add it.",
+			    "Stop it; or empty its state_dir and disks, restart it and add it.",
 			    name);
 	}
 }
@@ -101,8 +100,7 @@ static void check_absent(struct findings *findings, const struct catalog_member 
 	if (member_set_has(&survey->facts.heard, member->id))
 		say(findings, HEALTH_DEGRADED,
 		    "node %s did not answer at %s within %d ms. Check that its daemon runs and "
-		    "that "
-		    "the address can be reached.",
+		    "that the address can be reached.",
 		    name, member->address, REPORT_WAIT_MS);
 	else if (survey->facts.condition != CLUSTER_ACTIVE)
 		say(findings, HEALTH_DEGRADED,
@@ -123,14 +121,27 @@ static void check_nodes(struct findings *findings)
 	for (uint32_t i = 0; i < findings->catalog->member_count; i++) {
 		const struct catalog_member *member = findings->catalog->members[i];
 		const struct report *report = survey_report(survey, member->id);
-		if (report == NULL)
-			check_absent(findings, member);
-		else
+		if (report != NULL)
 			check_report(findings, member->name, report);
+		else if (survey->facts.condition != CLUSTER_REMOVED)
+			check_absent(findings, member);
 	}
 	for (uint32_t i = 0; node_member(survey->node) == 0 && i < survey->own->disk_count; i++)
 		if (survey->own->disks[i].condition != DISK_IS_BLANK)
 			check_disk(findings, survey->node->config->name, &survey->own->disks[i]);
+}
+
+struct extent_text {
+	char text[32];
+};
+
+static struct extent_text extent(uint32_t group_count)
+{
+	struct extent_text extent = {"all of its data"};
+	if (group_count < GROUP_COUNT)
+		snprintf(extent.text, sizeof(extent.text), "%u of its %u parts", group_count,
+			 GROUP_COUNT);
+	return extent;
 }
 
 static const char *holder_name(const struct catalog *catalog, const struct catalog_disk *disk)
@@ -146,19 +157,17 @@ static void say_blocked(struct findings *findings, const struct catalog_volume *
 	const char *holder = holder_name(findings->catalog, disk);
 	if (copies->dark_groups > 0)
 		say(findings, HEALTH_UNAVAILABLE,
-		    "volume %s waits: %u of its %u parts have no current copy in reach. Bring back "
-		    "disk %s of node %s. If every current copy is gone for good, `sdadmin volume "
-		    "accept-loss %s` goes on with older data.",
-		    volume->name, copies->dark_groups, GROUP_COUNT, disk->path, holder,
+		    "volume %s waits: no current copy is in reach for %s. Bring back disk %s of "
+		    "node %s. If every current copy is gone for good, `sdadmin volume accept-loss "
+		    "%s` goes on with older data.",
+		    volume->name, extent(copies->dark_groups).text, disk->path, holder,
 		    volume->name);
 	else
 		say(findings, HEALTH_UNAVAILABLE,
-		    "volume %s waits: %u of its %u parts have fewer than min_copies current copies "
-		    "in "
-		    "reach. Nothing is lost. Bring back disk %s of node %s, wait for a rebuild, or "
-		    "go "
-		    "on at more risk with `sdadmin volume set %s --min-copies %u`.",
-		    volume->name, copies->blocked_groups, GROUP_COUNT, disk->path, holder,
+		    "volume %s waits: fewer than min_copies current copies are in reach for %s. "
+		    "Nothing is lost. Bring back disk %s of node %s, wait for a rebuild, or go on "
+		    "at more risk with `sdadmin volume set %s --min-copies %u`.",
+		    volume->name, extent(copies->blocked_groups).text, disk->path, holder,
 		    volume->name, copies->fewest_copies);
 }
 
@@ -169,22 +178,20 @@ static void say_repair(struct findings *findings, const struct catalog_volume *v
 		catalog_disk_of_uuid(findings->catalog, repair->no_space_disk);
 	if (repair->no_space_groups > 0 && full != NULL)
 		say(findings, HEALTH_DEGRADED,
-		    "volume %s: the rebuild of %u of its %u parts has stopped short of filling "
-		    "disk %s "
-		    "of node %s. Free some space, or add a disk or a node.",
-		    volume->name, repair->no_space_groups, GROUP_COUNT, full->path,
+		    "volume %s: the rebuild of %s has stopped short of filling disk %s of node %s. "
+		    "Free some space, or add a disk or a node.",
+		    volume->name, extent(repair->no_space_groups).text, full->path,
 		    holder_name(findings->catalog, full));
 	if (repair->damaged_groups > 0)
 		say(findings, HEALTH_DEGRADED,
-		    "volume %s: the rebuild of %u of its %u parts has stopped at data that no "
-		    "current "
-		    "copy can read. Bring back another copy, or write that data again.",
-		    volume->name, repair->damaged_groups, GROUP_COUNT);
+		    "volume %s: the rebuild of %s has stopped at data that no current copy can "
+		    "read. Bring back another copy, or write that data again.",
+		    volume->name, extent(repair->damaged_groups).text);
 	if (repair->pending_groups > repair->no_space_groups + repair->damaged_groups)
 		say(findings, HEALTH_DEGRADED,
-		    "volume %s: %u of its %u parts are still to be caught up or moved, %s at most. "
-		    "This goes on by itself while the nodes concerned are up.",
-		    volume->name, repair->pending_groups, GROUP_COUNT,
+		    "volume %s: copies of %s are still to be caught up or moved, %s at most. This "
+		    "goes on by itself while the nodes concerned are up.",
+		    volume->name, extent(repair->pending_groups).text,
 		    size_text(repair->left_bytes).text);
 }
 
@@ -198,9 +205,9 @@ static void say_volume(struct findings *findings, const struct catalog_volume *v
 		say_blocked(findings, volume, copies);
 	else if (copies->short_groups > 0)
 		say(findings, HEALTH_DEGRADED,
-		    "volume %s: %u of its %u parts have as few as %u of %u current copies in "
+		    "volume %s is short of copies for %s: as few as %u of %u are current and in "
 		    "reach. %s%s",
-		    volume->name, copies->short_groups, GROUP_COUNT, copies->fewest_copies,
+		    volume->name, extent(copies->short_groups).text, copies->fewest_copies,
 		    family->copies,
 		    copies->fewest_copies == 1 ? "One more failure can lose data."
 		    : copies->fewest_copies <= family->min_copies
@@ -218,8 +225,8 @@ static void say_volume(struct findings *findings, const struct catalog_volume *v
 		say_repair(findings, volume, &standing->owned->repair);
 	else if (copies->leaving_groups > 0)
 		say(findings, HEALTH_DEGRADED,
-		    "volume %s: %u of its %u parts are still to leave a node that is draining.",
-		    volume->name, copies->leaving_groups, GROUP_COUNT);
+		    "volume %s: copies of %s are still to leave a node that is draining.",
+		    volume->name, extent(copies->leaving_groups).text);
 }
 
 /* Returns the document's "repair". The worst volumes get the sentences. */
