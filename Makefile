@@ -24,7 +24,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # CORE_LIB makes no system call, so the simulator links it to its own io/. SYSTEM_LIB is the real one.
 SYSTEM_SOURCES := $(wildcard store/io/*.c store/cluster/corosync*.c)
-CORE_SOURCES := $(filter-out $(SYSTEM_SOURCES) store/node/main.c,$(wildcard store/*/*.c))
+CORE_SOURCES := $(filter-out $(SYSTEM_SOURCES) store/node/main.c,$(wildcard store/*/*.c cache/*.c))
 CORE_LIB := $(BUILD)/libcore.a
 SYSTEM_LIB := $(BUILD)/libsystem.a
 CORE_LIBS := -lisal -ljansson -lsodium -lm
