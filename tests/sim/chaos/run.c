@@ -19,7 +19,7 @@ static void vary_host(struct host *host)
 	if (host->config.disk_count == 0)
 		return;
 	if (sim_one_in(sim, 5))
-		host_add_disk(host, sim_between(sim, 32, 64) * MIB);
+		host_add_disk(host, host->config.disks[0].size_bytes * sim_between(sim, 1, 2));
 	host->config.disks[0].page_io = sim_one_in(sim, 8);
 	if (sim_one_in(sim, 4))
 		host->config.memory_bytes = sim_scale(sim, 512 * KIB, 16 * MIB);
@@ -251,7 +251,10 @@ static struct fleet_shape draw_small_shape(struct sim *sim)
 void suite_ruin(struct sim *sim)
 {
 	struct chaos chaos = {.is_ruinous = true};
-	run_cluster(&chaos, sim, draw_small_shape(sim));
+	struct fleet_shape shape = draw_small_shape(sim);
+	/* A write to an object that is damaged on every copy takes the room of a whole one. */
+	shape.disk_bytes = 256 * MIB;
+	run_cluster(&chaos, sim, shape);
 	start_afresh(&chaos.fleet);
 }
 
