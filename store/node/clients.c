@@ -6,17 +6,30 @@
 #define JOB_OVERHEAD_BYTES (4 * KIB)
 #define ADMIN_OVERHEAD_BYTES (256 * KIB)
 
+/* Buffers come in powers of two. */
+static uint64_t buffer_bytes(uint64_t size_bytes)
+{
+	uint64_t capacity_bytes = BLOCK_BYTES;
+	while (capacity_bytes < size_bytes)
+		capacity_bytes *= 2;
+	return capacity_bytes;
+}
+
 /* The memory that serving a request takes, besides its own data. */
 static uint64_t working_bytes(const struct request *request)
 {
-	bool is_aligned = (request->offset_bytes | request->size_bytes) % BLOCK_BYTES == 0;
+	uint64_t start = round_down(request->offset_bytes, BLOCK_BYTES);
+	uint64_t end = round_up(request->offset_bytes + request->size_bytes, BLOCK_BYTES);
+	uint64_t blocks_bytes = buffer_bytes(min_u64(end - start, TRANSFER_BYTES_MAX));
 	switch (request->kind) {
-	case REQUEST_READ:
+	case REQUEST_READ: /* the pieces from several objects are copied into one answer */
+		return start / OBJECT_BYTES == (end - 1) / OBJECT_BYTES ? blocks_bytes
+									: 2 * blocks_bytes;
 	case REQUEST_VERIFY:
 	case REQUEST_WRITE_SAME:
-		return request->size_bytes;
+		return blocks_bytes;
 	case REQUEST_WRITE:
-		return is_aligned ? 0 : request->size_bytes + 4 * BLOCK_BYTES;
+		return end - start == request->size_bytes ? 0 : blocks_bytes + 2 * BLOCK_BYTES;
 	case REQUEST_ADMIN:
 		return ADMIN_OVERHEAD_BYTES;
 	default:
@@ -146,7 +159,8 @@ static void received(void *context, struct message *message)
 	struct job *job = job_new(connection->node, &request);
 	job->connection = connection;
 	job->message_id = message->id;
-	job->charged_bytes = JOB_OVERHEAD_BYTES + request.data.size_bytes + working_bytes(&request);
+	job->charged_bytes = buffer_bytes(request.data.size_bytes) + JOB_OVERHEAD_BYTES +
+			     working_bytes(&request);
 	account_charge(&connection->account, job->charged_bytes);
 	if (request.kind == REQUEST_ADMIN)
 		admin_serve(job);

@@ -8,9 +8,8 @@
  */
 #pragma once
 
+#include "base/release.h"
 #include "io/io.h"
-
-#define SDSTORE_VERSION "0.1.0"
 
 struct config;
 struct membership;
