@@ -36,11 +36,11 @@ static bool can_spare_a_node(const struct catalog *catalog)
 
 static void disable(struct host *host)
 {
-	static const char *const texts[] = {"its daemon is dead",  "its power is off",
-					    "its daemon hangs",    "it sends nothing",
-					    "it receives nothing", "its corosync is dead",
-					    "its disks hang",      "its filesystems fail",
-					    "its sockets stall",   "its corosync is deaf"};
+	static const char *const texts[] = {
+		"its daemon is dead",  "its power is off",     "its daemon hangs",
+		"it sends nothing",    "it receives nothing",  "its corosync is dead",
+		"its disks hang",      "its filesystems fail", "its sockets stall",
+		"its state_dir fails", "its corosync is deaf"};
 	struct sim *sim = host->fleet->sim;
 	struct corosync_host *corosync = &host->fleet->corosync->hosts[host->machine->number];
 	uint32_t kind = sim_below(sim, ARRAY_COUNT(texts));
@@ -74,6 +74,9 @@ static void disable(struct host *host)
 	case 8:
 		sim->network->stalled[host->machine->number] = ~host->bit;
 		return;
+	case 9:
+		machine_break(host->machine, host->config.state_dir, true);
+		return;
 	default:
 		corosync->loss_one_in = 1;
 	}
@@ -92,6 +95,9 @@ void chaos_lose_one_node(struct chaos *chaos)
 	disable(victim);
 	uint64_t start_ns = sim->now_ns;
 	struct lun *volume = chaos_pick_volume(chaos);
+	if (sim_one_in(sim, 2))
+		admin_ask(gateway, "{'command':'volume set','name':'%s','cache':'none'}",
+			  volume->name);
 	lun_verify(volume, gateway);
 	lun_fill(volume, gateway);
 	SIM_CHECK(sim, sim->now_ns < start_ns + CARRY_ON_NS,
