@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,13 +46,18 @@ static void read_volume(const struct field *object, json_t *names)
 	struct field size = field_required(object, "size");
 	struct field copies = field_member(object, "copies");
 	struct field min_copies = field_member(object, "min_copies");
-	field_size(&size, SECTOR_BYTES, VOLUME_BYTES_MAX, 0);
+	uint64_t size_bytes = field_size(&size, SECTOR_BYTES, VOLUME_BYTES_MAX, 0);
 	field_number(&min_copies, 1, field_number(&copies, 1, COPY_COUNT_MAX, COPY_COUNT_MAX), 0);
 
 	struct field block_size = field_member(object, "block_size");
 	uint64_t block_bytes = field_size(&block_size, 0, UINT64_MAX, SECTOR_BYTES);
 	if (block_bytes != SECTOR_BYTES && block_bytes != BLOCK_BYTES)
 		field_fail(&block_size, "expected 512 or 4096");
+	else if (size_bytes % block_bytes != 0)
+		field_fail(
+			&size,
+			"this is not a whole number of blocks. The next size that is, is %" PRIu64,
+			round_up(size_bytes, block_bytes));
 
 	struct field cache = field_member(object, "cache");
 	if (field_choice(&cache, KEYS("writethrough", "none", "writeback", "unsafe")) > 1)

@@ -114,6 +114,8 @@ static enum status load(struct io_db *db, const char *path, struct io_db_options
 	int result = db_tree_open(&db->tree, path, options.limit_bytes);
 	if (result != 0)
 		return refuse(result, path, error);
+	if (!db_map_check_roots(db->fd, db->tree.published->map.page_bytes))
+		return refuse(MDB_CORRUPTED, path, error);
 
 	/* A short file need not be damaged: LMDB does not write pages that it freed at once. */
 	uint64_t used_bytes = db_tree_used_bytes(&db->tree);

@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* The kernel maps some 64 KiB around each fault, so this keeps about 8 MiB for a thread. */
 #define FAULTS_BETWEEN_TRIMS 128
@@ -22,6 +23,18 @@ struct page {
 	uint16_t offsets[];
 };
 
+struct root {
+	uint32_t magic;
+	uint32_t version;
+	size_t mapping[2];
+	struct {
+		uint32_t shape[2];
+		size_t counts[5];
+	} tables[2];
+	size_t last_page;
+	size_t commit;
+};
+
 struct node {
 	uint32_t value_bytes;
 	uint16_t flags;
@@ -32,6 +45,18 @@ static const struct page *page_of(const struct db_map *map, const void *key)
 {
 	/* LMDB's page is the system's, at which the map is aligned. */
 	return (const struct page *)((const uint8_t *)key - (uintptr_t)key % map->page_bytes);
+}
+
+bool db_map_check_roots(int fd, size_t page_bytes)
+{
+	struct root even;
+	struct root odd;
+
+	if (pread(fd, &even, sizeof(even), sizeof(struct page)) != sizeof(even) ||
+	    pread(fd, &odd, sizeof(odd), (off_t)(page_bytes + sizeof(struct page))) != sizeof(odd))
+		return false;
+	return even.commit % 2 == 0 &&
+	       (odd.commit == even.commit + 1 || odd.commit == subtract_or_zero(even.commit, 1));
 }
 
 bool db_map_locate(struct db_map *map, const void *key)

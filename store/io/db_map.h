@@ -15,6 +15,9 @@ struct db_map {
 	size_t used_bytes;
 };
 
+/* The first two pages hold the last two commits. If the number of the newer were garbled, LMDB
+ * would go back to the older in silence. */
+bool db_map_check_roots(int fd, size_t page_bytes);
 /* Finds where the map starts from any key in it, since LMDB does not tell. False for damage. */
 bool db_map_locate(struct db_map *map, const void *key);
 /* Whether the page that holds `key` is a leaf, in its right place, with sound records in order.

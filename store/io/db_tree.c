@@ -2,6 +2,8 @@
 
 #include "io/guard.h"
 
+#include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -111,6 +113,12 @@ static int open_step(void *context)
 	return result != 0 ? result : take_snapshot(job->tree, &job->tree->snapshots[0]);
 }
 
+static bool can_map(uint64_t size_bytes)
+{
+	void *map = mmap(NULL, size_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return map != MAP_FAILED && munmap(map, size_bytes) == 0;
+}
+
 int db_tree_open(struct db_tree *tree, const char *path, uint64_t limit_bytes)
 {
 	*tree = (struct db_tree){0};
@@ -123,10 +131,12 @@ int db_tree_open(struct db_tree *tree, const char *path, uint64_t limit_bytes)
 	if (result != 0)
 		return result;
 	mdb_env_set_assert(tree->environment, assertion_failed);
-	mdb_env_set_mapsize(tree->environment, round_up(max_u64(limit_bytes, 1), MIB));
+	limit_bytes = round_up(max_u64(limit_bytes, 1), MIB);
+	mdb_env_set_mapsize(tree->environment, limit_bytes);
 	result = guard_run(open_step, &(struct job){.tree = tree, .path = path});
 	tree->published = &tree->snapshots[0];
-	return result;
+	/* LMDB maps as much as the file claims to use. */
+	return result == ENOMEM && can_map(limit_bytes) ? MDB_INVALID : result;
 }
 
 void db_tree_close(struct db_tree *tree)
