@@ -121,9 +121,14 @@ static void give_up(struct call *call)
 	done(call->context, call->route, &timed_out);
 }
 
+static uint64_t age_ms_of(const struct call *call)
+{
+	return (uint64_t)call->age_ticks * REPLICATE_TICK_MS;
+}
+
 static bool is_overdue(const struct call *call)
 {
-	uint64_t age_ms = (uint64_t)call->age_ticks * REPLICATE_TICK_MS;
+	uint64_t age_ms = age_ms_of(call);
 	if (age_ms <= COPY_SLOW_MS)
 		return false;
 	return age_ms > COPY_GIVE_UP_MS || call->route->suspect ||
@@ -162,9 +167,13 @@ void calls_review(struct owner *owner, bool may_probe)
 
 void calls_tick(struct owner *owner)
 {
-	LIST_FOR_EACH (route, &owner->routes, struct route, link)
-		LIST_FOR_EACH (call, &route->calls, struct call, link)
+	LIST_FOR_EACH (route, &owner->routes, struct route, link) {
+		route->lagging = false;
+		LIST_FOR_EACH (call, &route->calls, struct call, link) {
 			call->age_ticks++;
+			route->lagging |= age_ms_of(call) > COPY_SLOW_MS / 2;
+		}
+	}
 	calls_review(owner, true);
 }
 

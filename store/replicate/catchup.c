@@ -65,7 +65,7 @@ static void stop_running(struct catchup *catchup)
 	struct family *family = catchup->group->family;
 	pace_end(&family->owner->pace, &catchup->pace);
 	object_unlock(&catchup->lock);
-	page_unpin(&catchup->page, false);
+	page_unpin(&catchup->page);
 	family->owner->catchup_count--;
 	family_review(family);
 	family_drop_hold(family);
@@ -242,7 +242,7 @@ static void mend_object(struct catchup *catchup)
 
 static void close_page(struct catchup *catchup)
 {
-	page_unpin(&catchup->page, false);
+	page_unpin(&catchup->page);
 	catchup->listed = false;
 	catchup->slot = 0;
 	catchup->number = catchup->next_page;

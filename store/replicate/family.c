@@ -104,7 +104,9 @@ bool group_can_spare(const struct group *group, uint32_t disk)
 		return true;
 	struct set_facts facts = group_facts(group);
 	for (uint32_t i = 0; i < facts.count; i++)
-		facts.copies[i].healthy &= facts.copies[i].disk != disk;
+		facts.copies[i].healthy &=
+			facts.copies[i].disk != disk &&
+			!route_of(group->family->owner, facts.copies[i].disk)->lagging;
 	return decide_drop(&facts) != 0;
 }
 
@@ -167,14 +169,6 @@ static void read_sets(struct family *family, const struct catalog_family *listed
 	family_review(family);
 }
 
-static bool any_route_restarted(const struct owner *owner)
-{
-	LIST_FOR_EACH (route, &owner->routes, struct route, link)
-		if (route->restarted)
-			return true;
-	return false;
-}
-
 void family_refresh(struct family *family)
 {
 	const struct catalog *catalog = family->owner->catalog;
@@ -187,7 +181,7 @@ void family_refresh(struct family *family)
 	bool placement = family->placement_revision != catalog->placement_revision;
 	if (placement || family->revision != listed->revision)
 		read_sets(family, listed, placement);
-	if (!any_route_restarted(family->owner))
+	if (!family->owner->some_restarted)
 		return;
 	for (uint32_t number = 0; number < GROUP_COUNT; number++) {
 		struct group *group = &family->groups[number];

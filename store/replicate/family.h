@@ -118,7 +118,7 @@ struct set_facts group_facts(const struct group *group);
 /* Its current set is its target set. */
 bool group_is_in_place(const struct group *group);
 uint32_t group_missing_count(const struct group *group); /* targets that are not current */
-/* Whether I/O could go on if this disk counted as failed. */
+/* Whether I/O would go on promptly if this disk counted as failed: not if all are slow alike. */
 bool group_can_spare(const struct group *group, uint32_t disk);
 /* Notes that I/O waits on a failed copy: it is to be dropped (R2), or else replaced in haste. */
 void group_note_waiting(struct group *group);

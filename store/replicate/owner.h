@@ -16,6 +16,7 @@ struct owner {
 	struct table routes_by_disk;
 	struct list routes;
 	bool health_changed; /* a route has failed or recovered since the families were told */
+	bool some_restarted; /* the daemon of some route has, likewise */
 
 	/* family.c */
 	struct list families; /* released ones too, until their operations have ended */
@@ -37,6 +38,7 @@ struct owner {
 	io_task_fn run_upkeep;
 
 	struct replicate_stats stats;
+	uint64_t loss_quiet_until_ms; /* reads of lost blocks are not logged until then */
 };
 
 /* Something has changed that may let background work start or end. */

@@ -42,13 +42,13 @@ struct page *page_pin(struct group *group, uint64_t layer, uint32_t number)
 	return page;
 }
 
-void page_unpin(struct page **page, bool cold)
+void page_unpin(struct page **page)
 {
 	struct page *pinned = *page;
 	*page = NULL;
 	if (pinned == NULL || --pinned->pin_count > 0)
 		return;
-	if (cold)
+	if (!pinned->requested)
 		list_prepend(&page_owner(pinned)->idle_pages, &pinned->idle_link);
 	else
 		list_append(&page_owner(pinned)->idle_pages, &pinned->idle_link);

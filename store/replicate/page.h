@@ -18,6 +18,7 @@ struct page {
 	struct layer *layer;
 	uint32_t number;
 	uint32_t pin_count;
+	bool requested; /* by an initiator; if not, it is the first to be forgotten */
 
 	uint32_t settled_epoch; /* the group's, while it is settled */
 	uint32_t doubt_count;
@@ -31,8 +32,8 @@ struct page {
 };
 
 struct page *page_pin(struct group *group, uint64_t layer, uint32_t number);
-/* Clears the pointer; accepts one that is NULL. A cold page is the first to be forgotten. */
-void page_unpin(struct page **page, bool cold);
+/* Clears the pointer; accepts one that is NULL. */
+void page_unpin(struct page **page);
 /* With none pinned. */
 void pages_free(struct family *family);
 

@@ -1,4 +1,5 @@
 /* Reads and maps: each block comes from the highest layer that has it. */
+#include "base/timeouts.h"
 #include "replicate/blocks.h"
 #include "replicate/fetch.h"
 #include "replicate/request.h"
@@ -78,10 +79,13 @@ static void report_loss(struct read *read, const struct block_set *lost)
 	uint64_t block = (uint64_t)request->block->index * OBJECT_BLOCKS + block_set_next(lost, 0);
 
 	owner->stats.lost_blocks += block_set_count(lost);
-	io_log(owner->io, IO_LOG_ERROR,
-	       "volume %s: %" PRIu32 " blocks from byte %" PRIu64
-	       " on have no good copy; write them again, from a backup",
-	       family_name(request->family), block_set_count(lost), block * BLOCK_BYTES);
+	if (io_now_ms(owner->io) >= owner->loss_quiet_until_ms) {
+		owner->loss_quiet_until_ms = io_now_ms(owner->io) + LOSS_LOG_MS;
+		io_log(owner->io, IO_LOG_ERROR,
+		       "volume %s: %" PRIu32 " blocks from byte %" PRIu64
+		       " on have no good copy; write them again, from a backup",
+		       family_name(request->family), block_set_count(lost), block * BLOCK_BYTES);
+	}
 	request_finish(request, STATUS_CORRUPT);
 }
 

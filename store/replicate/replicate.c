@@ -166,6 +166,7 @@ void replicate_cluster_changed(struct replicate *replicate)
 		family_refresh(family);
 	LIST_FOR_EACH (route, &owner->routes, struct route, link)
 		route->restarted = false;
+	owner->some_restarted = false;
 	owner_unpark(owner);
 	owner_review(owner);
 }

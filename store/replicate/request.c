@@ -47,7 +47,7 @@ static void deliver(struct io_task *task)
 static void leave_object(struct request *request)
 {
 	object_unlock(&request->lock);
-	page_unpin(&request->page, false);
+	page_unpin(&request->page);
 }
 
 void request_finish(struct request *request, enum status status)
@@ -79,6 +79,7 @@ static void go_to_object(struct request *request, uint64_t layer, uint32_t index
 	leave_object(request);
 	request->page =
 		page_pin(&request->family->groups[object_group(index)], layer, object_page(index));
+	request->page->requested = true;
 	request->slot = object_slot(index);
 }
 

@@ -59,6 +59,7 @@ void routes_refresh(struct owner *owner)
 		bool was_present = route->present;
 		read_catalog(route);
 		route->suspect |= !route->present;
+		owner->some_restarted |= route->restarted;
 		if (route->present != was_present || route->restarted)
 			note_health_change(owner);
 	}

@@ -28,6 +28,7 @@ struct route {
 	bool restarted; /* its daemon has, since the families were last told */
 
 	bool suspect;
+	bool lagging; /* its oldest call has waited for half of COPY_SLOW_MS */
 	struct list calls;
 	uint32_t call_count;
 

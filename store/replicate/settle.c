@@ -79,7 +79,7 @@ static void finish(struct settle *settle, bool settled)
 
 	owner->settle_count -= settle->work != NULL;
 	wake_first(owner->io, &owner->settle_waiters);
-	page_unpin(&settle->page, false);
+	page_unpin(&settle->page);
 	heap_free(owner->heap, settle->work);
 	heap_free(owner->heap, settle);
 	family_drop_hold(family);

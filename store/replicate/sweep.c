@@ -16,7 +16,6 @@ struct sweep {
 	uint64_t layer;
 	uint32_t number;
 	struct page *page;
-	bool was_cold; /* no request had asked for the page */
 	struct io_task task;
 	struct pace_step pace;
 };
@@ -26,7 +25,7 @@ static void sweep_step(struct io_task *task);
 static void close_page(struct sweep *sweep)
 {
 	pace_end(&sweep->group->family->owner->pace, &sweep->pace);
-	page_unpin(&sweep->page, sweep->was_cold);
+	page_unpin(&sweep->page);
 	sweep->state = SWEEP_OPENING;
 }
 
@@ -66,7 +65,6 @@ static void open_page(struct sweep *sweep)
 
 	struct route *reader = sweep->only_measure ? group_reader(sweep->group, 0) : NULL;
 	sweep->page = page_pin(sweep->group, sweep->layer, sweep->number);
-	sweep->was_cold = !page_is_settled(sweep->page);
 	sweep->state = SWEEP_WAITING;
 	if (reader != NULL)
 		call_send(call_new(sweep->page, 0, reader, COPY_LIST, true), listed, sweep);

@@ -41,6 +41,8 @@ const struct suite suites[] = {
 	{"slow-disk", scenario_slow_disk, "the disk of one copy hangs", true},
 	{"stuck-set", scenario_stuck_set, "a new copy is swapped into a set at min_copies", true},
 	{"bad-newest", scenario_bad_newest, "the highest version has a bad block", true},
+	{"bad-and-absent", scenario_bad_and_absent, "one copy is bad and the other down", true},
+	{"cold-start", scenario_cold_start, "a new owner is asked for many pages at once", true},
 	{"lost-object", scenario_lost_object, "an object is damaged on every copy", true},
 	{"crowded-disks", scenario_crowded_disks, "three owners fill the same disks", true},
 };

@@ -1,10 +1,17 @@
 /* Scenarios in which replication has no easy way on. */
+#include "replicate/settle.h"
 #include "tests/sim/scenarios/scenarios.h"
 
 void scenario_slow_disk(struct sim *sim)
 {
 	struct stage stage;
 	stage_open_usual(&stage, sim);
+	for (struct host *host = stage.a; host <= stage.c; host++)
+		host->machine->hang_until_ns = sim->now_ns + 3 * SECOND;
+	stage_time_write(&stage, stage.b);
+	SIM_CHECK(sim, !host_has_logged(stage.a, "does not serve its copies: timed out"),
+		  "R2: a copy was given up, though the others were as slow");
+
 	stage.c->machine->hang_until_ns = sim->now_ns + 30 * SECOND;
 	SIM_CHECK(sim, stage_time_write(&stage, stage.b) < 5 * SECOND,
 		  "R2: a write waits for a disk that hangs");
@@ -66,6 +73,54 @@ static void expect_read(struct guest *guest, uint64_t block, enum status expecte
 	SIM_CHECK(guest->volume->fleet->sim, status == expected,
 		  "P2: the read of block %lu of a damaged object ended as: %s", block,
 		  status_text(status));
+}
+
+/* A read must wait for the copy that may be good, and not call the block lost. */
+void scenario_bad_and_absent(struct sim *sim)
+{
+	struct stage stage;
+	stage_open(&stage, sim,
+		   (struct stage_plan){.shape = {.host_count = 3, .witness_count = 1},
+				       .copies = 2,
+				       .min_copies = 1,
+				       .object_count = 2,
+				       .block_count = 4});
+	host_stop(stage.a, FOREVER);
+	host_await_stopped(stage.a);
+	host_ruin(stage.a, HARM_DATA);
+	fleet_heal(&stage.fleet);
+	lun_move(stage.volume, stage.a);
+	sim_run_for(sim, 2 * SECOND); /* for the sweep, since settling would drop b */
+	host_cut_power(stage.b, FOREVER);
+
+	struct guest *guest = guest_new(stage.volume, stage.a);
+	guest->deadline_ms = 5000;
+	expect_read(guest, 0, STATUS_TIMEOUT);
+	fleet_heal(&stage.fleet);
+	lun_verify(stage.volume, stage.a);
+	stage.a->is_damaged = false;
+	fleet_finish(&stage.fleet);
+}
+
+/* More pages are asked for than are settled at once. */
+void scenario_cold_start(struct sim *sim)
+{
+	struct stage stage;
+	stage_open(&stage, sim,
+		   (struct stage_plan){.shape.host_count = 3,
+				       .copies = 3,
+				       .min_copies = 2,
+				       .object_count = 3 * SETTLE_COUNT_MAX,
+				       .block_count = 1});
+	struct guest *guest = guest_new(stage.volume, stage.b);
+	host_kill(stage.a, FOREVER);
+	for (uint64_t index = 0; index < stage.volume->region_count; index++)
+		guest_submit(guest, index % 2 == 0 ? REQUEST_READ : REQUEST_WRITE,
+			     index * OBJECT_BYTES, BLOCK_BYTES);
+	guest_await(guest);
+	SIM_CHECK(sim, guest->succeeded_count == stage.volume->region_count,
+		  "R5: requests were left waiting for their pages");
+	fleet_finish(&stage.fleet);
 }
 
 void scenario_lost_object(struct sim *sim)

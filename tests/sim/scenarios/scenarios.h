@@ -34,6 +34,8 @@ void scenario_s15(struct sim *sim);
 void scenario_slow_disk(struct sim *sim);
 void scenario_stuck_set(struct sim *sim);
 void scenario_bad_newest(struct sim *sim);
+void scenario_bad_and_absent(struct sim *sim);
+void scenario_cold_start(struct sim *sim);
 void scenario_lost_object(struct sim *sim);
 void scenario_crowded_disks(struct sim *sim);
 
