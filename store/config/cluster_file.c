@@ -60,9 +60,7 @@ static void read_volume(const struct field *object, json_t *names)
 			round_up(size_bytes, block_bytes));
 
 	struct field cache = field_member(object, "cache");
-	if (field_choice(&cache, KEYS("writethrough", "none", "writeback", "unsafe")) > 1)
-		field_fail(&cache, "this mode is not available in this version of sdstore. Use "
-				   "\"writethrough\" or \"none\"");
+	field_choice(&cache, KEYS("writethrough", "none", "writeback", "unsafe"));
 }
 
 /* RFC 7143, section 4.2.7, for names in ASCII. */

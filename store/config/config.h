@@ -24,6 +24,9 @@
 #define CONFIG_REBUILD_AFTER_MS_MIN 1000ULL
 #define CONFIG_REBUILD_AFTER_MS_DEFAULT (10 * 60 * 1000ULL)
 #define CONFIG_REBUILD_AFTER_MS_MAX (365 * 24 * 3600 * 1000ULL)
+#define CONFIG_DIRTY_BYTES_MIN (4 * MIB)
+#define CONFIG_DIRTY_AGE_MS_MIN 1000ULL
+#define CONFIG_DIRTY_AGE_MS_MAX (24 * 3600 * 1000ULL)
 #define CONFIG_KEY_BYTES 32
 
 /* An empty path or a size of 0 was not given; see engine_options for what each then means. */
@@ -34,6 +37,13 @@ struct config_disk {
 	char journal_path[PATH_BYTES];
 	uint64_t journal_bytes; /* a multiple of 4096 */
 	bool page_io;
+};
+
+struct config_cache {
+	struct config_disk disk;
+	bool caches_local_reads;
+	uint64_t dirty_bytes_max; /* 0 if it was not given, like the next; see cache_options */
+	uint64_t dirty_age_ms;
 };
 
 struct config_cluster {
@@ -52,6 +62,9 @@ struct config {
 
 	uint32_t disk_count;
 	struct config_disk disks[CONFIG_DISKS_MAX];
+
+	bool has_cache;
+	struct config_cache cache;
 
 	bool has_cluster;
 	struct config_cluster cluster;

@@ -239,9 +239,9 @@ uint64_t field_duration(const struct field *field, uint64_t min_ms, uint64_t max
 		return (uint64_t)ms;
 	field_fail(field,
 		   "expected a time from %" PRIu64 " s to %" PRIu64
-		   " days: a number of seconds, or a string such as \"90s\", \"10m\", \"2h\" or "
+		   " h: a number of seconds, or a string such as \"90s\", \"10m\", \"2h\" or "
 		   "\"1d\"",
-		   min_ms / 1000, max_ms / 86400000);
+		   min_ms / 1000, max_ms / 3600000);
 	return otherwise_ms;
 }
 

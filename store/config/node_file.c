@@ -4,6 +4,8 @@
 #include "io/address.h"
 #include "io/system.h"
 
+#define DISK_KEYS "path", "size", "device", "io", "journal"
+
 /* A path that the daemon will write to. */
 struct claim {
 	struct field field;
@@ -14,7 +16,7 @@ struct claim {
 
 struct claims {
 	size_t count;
-	struct claim all[3 * CONFIG_DISKS_MAX + 3];
+	struct claim all[3 * (CONFIG_DISKS_MAX + 1) + 3];
 };
 
 const char *const node_file_keys[] = {"name",   "zone",    "state_dir", "socket",
@@ -76,9 +78,6 @@ static uint64_t read_blocks(const struct field *object, uint64_t min_bytes, uint
 
 static void read_disk(struct claims *claims, const struct field *object, struct config_disk *disk)
 {
-	if (!field_object(object, KEYS("path", "size", "device", "io", "journal")))
-		return;
-
 	struct field path = field_required(object, "path");
 	read_path(claims, path, disk->path, sizeof(disk->path), disk);
 	if (is_inside(disk->path, "/dev") && !is_inside(disk->path, "/dev/shm"))
@@ -97,6 +96,27 @@ static void read_disk(struct claims *claims, const struct field *object, struct 
 		  sizeof(disk->journal_path), disk);
 	disk->journal_bytes =
 		read_blocks(&journal, CONFIG_JOURNAL_BYTES_MIN, CONFIG_JOURNAL_BYTES_MAX);
+}
+
+static void read_cache(struct claims *claims, const struct field *object,
+		       struct config_cache *cache)
+{
+	struct field local_reads = field_member(object, "local_reads");
+	struct field dirty_limit = field_member(object, "dirty_limit");
+	struct field dirty_age = field_member(object, "dirty_age");
+
+	read_disk(claims, object, &cache->disk);
+	cache->caches_local_reads = field_choice(&local_reads, KEYS("bypass", "cache")) == 1;
+	cache->dirty_age_ms =
+		field_duration(&dirty_age, CONFIG_DIRTY_AGE_MS_MIN, CONFIG_DIRTY_AGE_MS_MAX, 0);
+	cache->dirty_bytes_max =
+		field_size(&dirty_limit, CONFIG_DIRTY_BYTES_MIN, CONFIG_DISK_BYTES_MAX, 0);
+
+	uint64_t room_bytes = cache->disk.size_bytes / 4 * 3;
+	if (room_bytes > 0 && round_down(cache->dirty_bytes_max, BLOCK_BYTES) > room_bytes)
+		field_fail(&dirty_limit,
+			   "this is more than three quarters of the cache's size (%s)",
+			   size_text(room_bytes).text);
 }
 
 static void read_listen(const struct field *field, char listen[static IO_ADDRESS_BYTES])
@@ -138,7 +158,7 @@ static void read_cluster(struct claims *claims, const struct field *object,
 
 static void refuse_unavailable(const struct field *root)
 {
-	for (const char *const *key = KEYS("cache", "iscsi", "metrics"); *key != NULL; key++) {
+	for (const char *const *key = KEYS("iscsi", "metrics"); *key != NULL; key++) {
 		struct field section = field_member(root, *key);
 		if (field_is_given(&section))
 			field_fail(&section, "this section is not available in this version of "
@@ -171,8 +191,15 @@ void node_file_read(const struct field *root, struct config *config)
 	config->disk_count = (uint32_t)field_count(&disks, CONFIG_DISKS_MAX);
 	for (uint32_t i = 0; i < config->disk_count; i++) {
 		struct field disk = field_item(&disks, i);
-		read_disk(&claims, &disk, &config->disks[i]);
+		if (field_object(&disk, KEYS(DISK_KEYS)))
+			read_disk(&claims, &disk, &config->disks[i]);
 	}
+
+	struct field cache = field_member(root, "cache");
+	config->has_cache =
+		field_object(&cache, KEYS(DISK_KEYS, "local_reads", "dirty_limit", "dirty_age"));
+	if (config->has_cache)
+		read_cache(&claims, &cache, &config->cache);
 
 	struct field cluster = field_member(root, "cluster");
 	config->has_cluster =
