@@ -4,16 +4,14 @@
  * Promise: a change that ends with STATUS_OK is durable on every current copy (R2), and every
  *          answer was true while this node held its lease (R7).
  * Order:   the caller's range locks keep a change apart from every other read or change of the
- *          same blocks, from submission until `done`. A map needs no lock. Other requests run
- *          side by side, also within one object.
- * Context: the event loop only. `done` never runs inside block_submit(). The caller limits the
- *          requests in flight.
- * Failure: a request waits through failed copies and a lapsed lease, and ends with
- *            STATUS_TIMEOUT    if it still waits at `not_after_ms`. A step under way is not cut
- *                              short, but is itself bounded (COPY_GIVE_UP_MS);
- *            STATUS_NOT_OWNER  if the family was released or has a newer term;
- *            STATUS_FULL       for a write that needs space (R9). Nothing was changed;
- *            STATUS_CORRUPT    if no current copy has a good version of a block that was asked for.
+ *          same blocks, from submission until `done`. A map or a stat needs no lock. Other requests
+ * run side by side, also within one object. Context: the event loop only. `done` never runs inside
+ * block_submit(). The caller limits the requests in flight. Failure: a request waits through failed
+ * copies and a lapsed lease, and ends with STATUS_TIMEOUT    if it still waits at `not_after_ms`. A
+ * step under way is not cut short, but is itself bounded (COPY_GIVE_UP_MS); STATUS_NOT_OWNER  if
+ * the family was released or has a newer term; STATUS_FULL       for a write that needs space (R9).
+ * Nothing was changed; STATUS_CORRUPT    if no current copy has a good version of a block that was
+ * asked for.
  *
  *          No copy is sent a change after its `not_after_ms`. One that ends with STATUS_TIMEOUT or
  *          STATUS_NOT_OWNER may have happened or not, as a whole, but its place in the order is
@@ -36,8 +34,16 @@ enum block_operation {
 	BLOCK_READ,
 	BLOCK_WRITE,
 	BLOCK_UNMAP,
-	BLOCK_MAP,  /* which of the object's blocks hold data */
-	BLOCK_SEEK, /* the first object from `index` on that may hold data */
+	BLOCK_MAP,    /* which of the object's blocks hold data */
+	BLOCK_SEEK,   /* the first object from `index` on that may hold data */
+	BLOCK_CHANGE, /* writes `written` and unmaps `zeroed`, in one step */
+	/* The same change, made to the second layer of the chain (the parent), with the data that
+	 * the first (the child) has for `written`. Each copy reads its own child, so as a rule no
+	 * data crosses the network. It can be repeated. The caller keeps the child's object from
+	 * changing, and locks the blocks as for a change to the parent. STATUS_MISSING if something
+	 * is to be written and the child has no such object. */
+	BLOCK_FOLD,
+	BLOCK_STAT, /* the version of the top layer's object; no network without `summary` */
 };
 
 struct block_request;
@@ -48,17 +54,33 @@ struct block_request {
 	enum block_operation operation;
 	struct layer_chain chain;
 	uint32_t index;
-	uint32_t first_block;  /* not for a map or a seek */
+	uint32_t first_block;  /* of a read, a write or an unmap */
 	uint32_t block_count;  /* likewise; from 1 */
 	uint32_t index_limit;  /* a seek looks below this */
 	uint64_t not_after_ms; /* on this node's clock */
 
-	/* A write lends its blocks, aligned and in a buffer. They must not be modified afterwards,
-	 * as a slow copy may hold them past `done`. A read that succeeds hands over a reference,
-	 * for the caller to release, with zeros for blocks that hold no data. */
+	/* Of a change or a fold: disjoint, and not both empty. */
+	struct block_set written;
+	struct block_set zeroed;
+	/* Optional, for a read or a stat: filled for the top layer's object, at `version`. */
+	struct object_summary *summary;
+
+	/* A write or a change lends its blocks, packed, aligned and in a buffer. They must not be
+	 * modified afterwards, as a slow copy may hold them past `done`. A read that succeeds hands
+	 * over a reference, for the caller to release, with zeros for blocks that hold no data. */
 	struct slice data;
 
 	enum status status;
+	/* With STATUS_OK. A write, unmap, change or fold took its object from `follows` to
+	 * `version`, and changed nothing else in that step; they are equal if there was nothing to
+	 * do. After a failed copy the change is made twice, so `follows` may be a version never
+	 * reported before.
+	 *
+	 * A read, map or stat gives the `version` of the top layer's object (a stat may give
+	 * VERSION_DAMAGED). It has every change that ended before the request began, and maybe some
+	 * that are in flight and may yet be undone. No version is ever used for other contents. */
+	struct version follows;
+	struct version version;
 	struct block_set mapped; /* of a map */
 	/* Of a seek: no object from `index` to just below this holds data. It is index_limit if
 	 * none does. The object named may prove empty: a seek does a bounded amount of work. */
@@ -68,6 +90,11 @@ struct block_request {
 struct block_device {
 	void (*submit)(struct block_device *device, struct block_request *request,
 		       block_done_fn done);
+	/* Whether this node has a healthy current copy of the object. */
+	bool (*is_local)(const struct block_device *device, uint32_t index);
+	/* The least free space on any working disk with a current copy, as last heard; UINT64_MAX
+	 * while none has been heard from. */
+	uint64_t (*free_bytes)(const struct block_device *device);
 };
 
 static inline void block_submit(struct block_device *device, struct block_request *request,
