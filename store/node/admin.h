@@ -20,6 +20,9 @@
  * volume set            name copies? min_copies? cache? owner?           VOLUME
  * volume delete         name dry_run?                                    DONE
  * volume accept-loss    name dry_run?                                    DONE
+ * cache status                                                           CACHES
+ * cache flush           name ticket?                                     FLUSH
+ * cache discard         name dry_run?                                    DONE
  * cluster init                                                           DONE
  * cluster force-quorum  dry_run?                                         DONE
  * node list                                                              [NODE], sorted by name
@@ -36,11 +39,12 @@
  * DONE    {"message": sentences for the operator}
  *
  * VOLUME  {"name", "size", "used", "block_size", "copies", "min_copies", "cache",
- *          "owner": a node's name, "dirty": false, "uuid",
+ *          "owner": a node's name, "dirty": whether the catalog marks it so (C1), "uuid",
  *          "wwn": "naa." and 32 hexadecimal digits,
  *          "health": as in STATUS, "current_copies": the fewest that any part of it has on nodes
  *          that are up, "sessions": clients that have it open}
  *         `used` counts one copy. It and `sessions` leave out what silent nodes would add.
+ *         The reply to create and set may add "warning": what the cache mode puts at risk.
  *
  * NODE    {"name", "up", "zone", "address": or null, "owned": a count of volumes,
  *          "state": "member", "draining", "drained", "waiting" for cluster init or node add, or
@@ -49,6 +53,20 @@
  *
  * DISK    {"path", "uuid": or null, "state": "ok", "failed", "missing", "blank" or "unknown" (its
  *          node is down), "capacity", "used", "free", "error": a sentence, or null}
+ *
+ * CACHES  {"nodes": [SSD], "volumes": [CACHED]}, both sorted by name; only nodes that are up and
+ *         have a `cache` section are listed
+ *
+ * SSD     DISK, with "node": its name
+ *
+ * CACHED  {"name", "cache", "owner", "dirty", "served": whether its owner has told the rest,
+ *          "dirty_bytes", "oldest_ms", "drain_ms": an estimate, or 0, "clean_bytes",
+ *          "hits", "misses": in blocks, since its owner took it up,
+ *          "hit_rate": from 0 to 1, or null before the first read, "error": a sentence, or null}
+ *
+ * FLUSH   {"done": a boolean, "ticket": a string, "dirty_bytes", "drain_ms"}
+ *         Without a ticket it starts to destage all that has been acknowledged so far. It answers
+ *         at once; ask again with the latest ticket until "done". It fails if destaging cannot end.
  *
  * STATUS  {"health": "ok", "degraded" or "unavailable",
  *          "problems": [sentences with cause and remedy],
