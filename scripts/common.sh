@@ -79,22 +79,21 @@ target_open() {
 
 # The rest is for a lone host whose daemons are children of the calling script.
 
+tgtd_pids=()
+
 # lone_started NAME PID HOST
 lone_started() {
 	kill -0 "$2" 2>/dev/null || die "$1 did not start: $(tail -n 5 "$3/$1.log")"
 	"$1_answers" "$3"
 }
 
-# lone_start HOST: sets sdstored_pid, tgtd_pid, and port to the one that tgtd listens on.
-lone_start() {
-	"$BUILD/sdstored" --config "$1/node.json" &>>"$1/sdstored.log" &
-	sdstored_pid=$!
-	wait_until sdstored lone_started sdstored "$sdstored_pid" "$1"
+# lone_tgtd_start HOST COMMAND...: sets tgtd_pid, and port to the one that it listens on.
+lone_tgtd_start() {
 	# Port 0 is any free one. A tgtd that cannot have the port it is given takes 3260 on every
 	# address instead.
-	TGT_IPC_SOCKET=${SOCKETS:-$1}/tgtd.sock "$TOP/scripts/tgtd-with-plugin" "$BUILD/bs_sd.so" \
-		--iscsi portal=127.0.0.1:0 &>>"$1/tgtd.log" &
+	TGT_IPC_SOCKET=${SOCKETS:-$1}/tgtd.sock "${@:2}" --iscsi portal=127.0.0.1:0 &>>"$1/tgtd.log" &
 	tgtd_pid=$!
+	tgtd_pids+=("$tgtd_pid")
 	wait_until tgtd lone_started tgtd "$tgtd_pid" "$1"
 	port=$(host_tgtadm "$1" --op show --mode portal)
 	port=${port##*:}
@@ -102,10 +101,18 @@ lone_start() {
 	target_create "$1"
 }
 
+# lone_start HOST: starts both, and also sets sdstored_pid.
+lone_start() {
+	"$BUILD/sdstored" --config "$1/node.json" &>>"$1/sdstored.log" &
+	sdstored_pid=$!
+	wait_until sdstored lone_started sdstored "$sdstored_pid" "$1"
+	lone_tgtd_start "$1" "$TOP/scripts/tgtd-with-plugin" "$BUILD/bs_sd.so"
+}
+
 # tgtd ignores SIGTERM, and holds nothing that needs saving.
 lone_stop() {
 	{
-		[[ -z ${tgtd_pid-} ]] || kill -KILL "$tgtd_pid" || true
+		((${#tgtd_pids[@]} == 0)) || kill -KILL "${tgtd_pids[@]}" || true
 		[[ -z ${sdstored_pid-} ]] || kill -TERM "$sdstored_pid" || true
 		wait
 	} 2>/dev/null
