@@ -229,6 +229,7 @@ static bool session_replied(struct session *session, uint64_t message_id, const 
 	take_from_sent(client, request);
 	if (reply_status_may_pass(reply->status)) {
 		/* It may still be queued somewhere, and only a new session stops it there (R8). */
+		IO_MARK(session->io, "client resends after a refusal");
 		if (request->open_count == session->open_count)
 			session_renew(session, reply->status, reply->reason);
 		wait_again(client, request);
@@ -252,6 +253,7 @@ static void session_dropped(struct session *session)
 {
 	struct client *client = client_of(session);
 	LIST_FOR_EACH_SAFE (request, &client->sent, struct client_request, link) {
+		IO_MARK(session->io, "client loses its connection under a request");
 		take_from_sent(client, request);
 		wait_again(client, request);
 	}

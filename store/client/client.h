@@ -69,6 +69,7 @@ struct client_request {
 	 * brings client_volume() up to date, and is STATUS_UNREACHABLE at once without a session.
 	 */
 	enum request_kind kind;
+	enum status status; /* the result */
 	uint64_t offset_bytes;
 	uint64_t size_bytes;
 	/* What a WRITE or WRITE_SAME sends, or where a READ's data goes. It needs no buffer and no
@@ -76,8 +77,6 @@ struct client_request {
 	struct slice data;
 	struct volume_map *map; /* where a MAP's answer goes */
 	uint64_t deadline_ms;   /* by io_now_ms(); 0 for CLIENT_DEADLINE_MS from now */
-
-	enum status status; /* result */
 
 	/* private */
 	struct list link;

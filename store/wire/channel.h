@@ -39,7 +39,7 @@ void channel_flush(struct channel *channel);
 uint64_t channel_sent_bytes(const struct channel *channel);
 /* What is queued, for the sender to push back on. */
 uint64_t channel_queued_bytes(const struct channel *channel);
-/* While paused, nothing is received. */
+/* While paused, nothing is received; but for a message that was whole when `place` paused. */
 void channel_pause(struct channel *channel, bool paused);
 /* Fails the channel on a message with more data than this; at first MESSAGE_DATA_BYTES_MAX. */
 void channel_limit_data(struct channel *channel, size_t data_bytes_max);

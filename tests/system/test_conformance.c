@@ -103,9 +103,9 @@ static void conclude(const struct tally *tally)
 	ck_assert_uint_gt(tally->passed_count, tally->skipped_count);
 }
 
-START_TEST(the_suites_of_the_supported_commands_pass)
+static void run_all_suites(const char *block_size)
 {
-	struct tally tally = {.subject = _i == 0 ? "512" : "4096"};
+	struct tally tally = {.subject = block_size};
 	struct host *host = host_new("a");
 	daemon_start(host);
 	SDADMIN_OK(host, "volume", "create", "v", "256M", "--block-size", tally.subject);
@@ -114,10 +114,22 @@ START_TEST(the_suites_of_the_supported_commands_pass)
 		run_suite(&tally, host, suites[i]);
 	conclude(&tally);
 }
+
+START_TEST(the_suites_pass_with_512_byte_blocks)
+{
+	run_all_suites("512");
+}
+END_TEST
+
+START_TEST(the_suites_pass_with_4096_byte_blocks)
+{
+	run_all_suites("4096");
+}
 END_TEST
 
 const char *system_add_tests(void)
 {
-	ADD_LOOP_TEST(the_suites_of_the_supported_commands_pass, 2);
+	ADD_TEST(the_suites_pass_with_512_byte_blocks);
+	system_add(the_suites_pass_with_4096_byte_blocks, 1, NEEDS_OPTIMISED);
 	return "conformance";
 }

@@ -62,12 +62,19 @@ START_TEST(a_lun_made_before_its_daemon_becomes_ready)
 }
 END_TEST
 
+/* A write to the first block, which then lies in the frozen daemon's socket. */
+static struct flight *strand_write(void)
+{
+	freeze(host->daemon_pid);
+	struct flight *flight = flight_write(initiator, 0, data);
+	flights_await_arrival(initiator);
+	return flight;
+}
+
 START_TEST(a_daemon_restart_is_only_a_pause)
 {
 	serve();
-	freeze(host->daemon_pid);
-	struct flight *sent = flight_write(initiator, 0, data);
-	flights_await_arrival(initiator);
+	struct flight *sent = strand_write();
 	daemon_kill(host);
 	struct flight *unsent = flight_write(initiator, 4096, data);
 	ASSERT_ANSWER(cdb_try(initiator, TEST_UNIT_READY, NULL, 0), ANSWER_GOOD);
@@ -79,13 +86,11 @@ START_TEST(a_daemon_restart_is_only_a_pause)
 }
 END_TEST
 
-/* P4 and R8. The write lies in the frozen daemon's socket all along. */
+/* P4 and R8. */
 START_TEST(a_frozen_daemon_means_busy_then_a_dead_path_and_no_late_write)
 {
 	serve();
-	freeze(host->daemon_pid);
-	struct flight *flight = flight_write(initiator, 0, data);
-	flights_await_arrival(initiator);
+	struct flight *flight = strand_write();
 	TGTADM_OK(host, "--op", "show", "--mode", "target");
 	ASSERT_ANSWER(flight_await(initiator, flight), ANSWER_BUSY);
 	while (initiator_serve(initiator))
@@ -117,9 +122,7 @@ START_TEST(nothing_is_sent_again_for_a_connection_that_has_gone)
 {
 	serve();
 	struct initiator *staying = initiator_login(host, 1);
-	freeze(host->daemon_pid);
-	flight_write(initiator, 0, data);
-	flights_await_arrival(initiator);
+	strand_write();
 	if (_i == 1)
 		ck_assert_int_eq(iscsi_logout_sync(initiator->iscsi), 0);
 	initiator_drop(initiator);
@@ -153,9 +156,7 @@ START_TEST(a_lun_in_use_is_deleted_only_once_its_commands_have_ended)
 	serve();
 	const char *const *delete_target =
 		WORDS("--op", "delete", "--force", "--mode", "target", "--tid", "1");
-	freeze(host->daemon_pid);
-	struct flight *flight = flight_write(initiator, 0, data);
-	flights_await_arrival(initiator);
+	struct flight *flight = strand_write();
 	ASSERT_CONTAINS(delete_lun().err, "still active");
 	ASSERT_CONTAINS(tgtadm_words(host, delete_target).err, "still active");
 	kill(host->daemon_pid, SIGCONT);

@@ -220,12 +220,12 @@ START_TEST(qemu_maps_what_is_written)
 	struct host *host = host_serving("v", "3T");
 	struct initiator *initiator = initiator_login(host, 1);
 	const uint8_t *data = random_bytes(test_seed(), MIB);
-	initiator_write(initiator, 0, data, 16384);
+	initiator_write(initiator, 0, data, 65536);
 	initiator_write(initiator, 2 * TIB + 4096, data, MIB);
 	initiator_unmap(initiator, 4096, 4096);
-	ck_assert_str_eq(data_ranges(host, "0"), "0+4096 8192+8192 2199023259648+1048576 ");
-	/* qemu fails unless the first descriptor starts at the very block that it asked about. */
-	ck_assert_str_eq(data_ranges(host, "8704"), "8704+7680 2199023259648+1048576 ");
+	ck_assert_str_eq(data_ranges(host, "0"), "0+4096 8192+57344 2199023259648+1048576 ");
+	/* From sector 63. qemu fails unless the first descriptor starts at that very block. */
+	ck_assert_str_eq(data_ranges(host, "32256"), "32256+33280 2199023259648+1048576 ");
 }
 END_TEST
 
