@@ -23,9 +23,9 @@ static void configure(struct host *host, uint32_t number, const struct fleet_sha
 				  "101112131415161718191a1b1c1d1e1f\n";
 	struct config *config = &host->config;
 	snprintf(config->name, sizeof(config->name), number < 26 ? "%c" : "z%c", 'a' + number % 26);
-	strcpy(config->zone, config->name);
-	strcpy(config->state_dir, "/state");
-	strcpy(config->socket, "/run/sdstored.sock");
+	text_copy(config->zone, sizeof(config->zone), config->name);
+	text_copy(config->state_dir, sizeof(config->state_dir), "/state");
+	text_copy(config->socket, sizeof(config->socket), "/run/sdstored.sock");
 	config->memory_bytes = CONFIG_MEMORY_BYTES_MIN;
 	if (number < shape->host_count - shape->witness_count)
 		host_add_disk(host, shape->disk_bytes != 0 ? shape->disk_bytes : DISK_BYTES);
