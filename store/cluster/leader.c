@@ -32,6 +32,7 @@ static void acknowledge(struct cluster *cluster, struct seat *seat, uint64_t ind
 	if (seat->acked_index == 0)
 		seat->clear_ms = cluster_now_ms(cluster) + min_u64(wait_ms, CLUSTER_COMMAND_MS);
 	seat->acked_index = max_u64(seat->acked_index, index);
+	seat->acked_ms = cluster_now_ms(cluster);
 }
 
 void leader_received(struct cluster *cluster, const struct note *note)
@@ -174,6 +175,16 @@ static bool outsider_calls(const struct cluster *cluster)
 	return false;
 }
 
+/* One that answers for leases may still be cut off from the group, and unable to change a set. */
+static uint64_t longest_silence_ms(const struct cluster *cluster)
+{
+	uint64_t heard_ms = cluster_now_ms(cluster);
+	for (uint32_t i = 0; i < cluster->round.roster.count; i++)
+		if (cluster->round.roster.participants[i].run != cluster->run)
+			heard_ms = min_u64(heard_ms, cluster->leader.seats[i].acked_ms);
+	return cluster_now_ms(cluster) - max_u64(heard_ms, cluster->round.phase_ms);
+}
+
 void leader_step(struct cluster *cluster)
 {
 	const struct ledger_state *now = &cluster->ledger.now;
@@ -189,6 +200,10 @@ void leader_step(struct cluster *cluster)
 	else if (cluster->round.phase == PHASE_ACTIVE &&
 		 now->committed_at.index == now->accepted_at.index && outsider_calls(cluster))
 		round_gather(cluster, "a member wants to join the view");
+	else if (cluster->round.phase == PHASE_ACTIVE &&
+		 longest_silence_ms(cluster) >= ROUND_STALL_MS)
+		round_gather(cluster, "a participant does not acknowledge");
 	else if (cluster_now_ms(cluster) >= cluster->leader.beat_ms + LEADER_BEAT_MS)
-		beat(cluster, caught_up(cluster).count < cluster->round.roster.count);
+		beat(cluster, longest_silence_ms(cluster) >= ROUND_STEP_MS ||
+				      caught_up(cluster).count < cluster->round.roster.count);
 }

@@ -87,7 +87,9 @@ static enum status grant(struct cluster *cluster, uint32_t member, struct writer
 		return STATUS_STALE;
 	struct link *link = &cluster->lease.links[place];
 	link->heard_ms = cluster_now_ms(cluster);
-	if (ledger_has_failed(&cluster->ledger) || !is_in_view(cluster, member))
+	if (ledger_has_failed(&cluster->ledger))
+		return STATUS_DISK_FAILED; /* which the asker takes for silence */
+	if (!is_in_view(cluster, member))
 		return STATUS_STALE;
 	link->granted_ms = link->heard_ms;
 	put_position(body, grant_position(&cluster->ledger));

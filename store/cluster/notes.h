@@ -27,7 +27,7 @@ enum note_flag {
 	NOTE_CAN_LEAD = 1,
 	NOTE_LEAVING = 2,    /* would rather not lead */
 	NOTE_SEVERAL = 4,    /* the sender's catalog has more than one member */
-	NOTE_WANTS_ACKS = 8, /* of a beat: one may have been lost */
+	NOTE_WANTS_ACKS = 8, /* of a beat: answer, even with nothing new */
 	NOTE_STAMPED = 16,   /* of a beat: the stamp has been sent */
 };
 

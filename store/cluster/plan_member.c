@@ -99,17 +99,17 @@ static enum status drain_member(struct plan *plan, struct catalog_member *member
 	return STATUS_OK;
 }
 
-static bool holds_only_copy(const struct catalog *catalog, const struct disk_set *set,
-			    uint32_t member)
+/* A copy on a missing disk or an absent member may never come back, so it does not count. */
+static bool holds_only_copy(const struct plan *plan, const struct disk_set *set, uint32_t member)
 {
 	bool holds = false;
 	for (uint32_t i = 0; i < set->count; i++) {
-		const struct catalog_disk *disk = catalog_disk(catalog, set->disks[i]);
-		if (disk->state == DISK_LOST)
-			continue;
-		if (disk->member != member)
+		const struct catalog_disk *disk = catalog_disk(plan->catalog, set->disks[i]);
+		if (disk->member == member)
+			holds |= disk->state != DISK_LOST;
+		else if (disk->state == DISK_WORKING &&
+			 member_set_has(&plan->context->present, disk->member))
 			return false;
-		holds = true;
 	}
 	return holds;
 }
@@ -121,12 +121,13 @@ static enum status check_no_loss(struct plan *plan, const struct catalog_member 
 		const struct catalog_volume *volume = catalog->volumes[i];
 		const struct catalog_family *family = catalog_family(catalog, volume->family);
 		for (uint32_t group = 0; group < GROUP_COUNT; group++)
-			if (holds_only_copy(catalog, &family->current[group], member->id))
+			if (holds_only_copy(plan, &family->current[group], member->id))
 				return error_set(
 					plan->error, STATUS_FAILED,
-					"node %s holds the only current copy of part of volume "
-					"%s. Drain the node first; or, if it is gone for good, "
-					"delete the volume or run `sdadmin volume accept-loss %s`.",
+					"node %s holds the only current copy of part of volume %s, "
+					"or the others are out of reach. Bring them back, or drain "
+					"the node first; or, if it is gone for good, delete the "
+					"volume or run `sdadmin volume accept-loss %s`.",
 					member->name, volume->name, volume->name);
 	}
 	return STATUS_OK;

@@ -64,6 +64,7 @@ struct seat {
 	bool promised;
 	bool behind; /* it needs the whole catalog */
 	uint64_t acked_index;
+	uint64_t acked_ms;
 	uint64_t clear_ms; /* once it has acknowledged: when its grants outside the view have ended
 			    */
 	uint64_t sequence;

@@ -236,6 +236,27 @@ START_TEST(a_member_goes_only_if_data_and_majority_stay)
 }
 END_TEST
 
+START_TEST(a_copy_that_is_out_of_reach_does_not_make_another_spare)
+{
+	struct catalog_fixture *fixture = catalog_fixture_new(5);
+	const struct catalog_family *family = fixture_create(fixture, "v", 5);
+	struct volume_change lax = {.id = family->id, .min_copies = 2};
+	ck_assert_int_eq(change_volume(fixture, CATALOG_CONFIGURE_VOLUME, lax), STATUS_OK);
+	for (uint32_t disk = 1; disk <= 3; disk++)
+		ck_assert_int_eq(fixture_edit(fixture, family, 0, disk), STATUS_OK);
+	if (_i == 0)
+		fixture->context.present.count = 4;
+	else
+		ck_assert_int_eq(
+			fixture_start(fixture, 5, 2, &(struct disk_report){.path = "/disk"}, 1),
+			STATUS_OK);
+	ASSERT_REFUSED(fixture, fixture_member_change(fixture, CATALOG_REMOVE_MEMBER, 4),
+		       STATUS_FAILED, "only current copy");
+	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_REMOVE_MEMBER, 5), STATUS_OK);
+	catalog_fixture_free(fixture);
+}
+END_TEST
+
 START_TEST(there_are_at_most_32_members)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(MEMBERS_MAX);
@@ -293,6 +314,7 @@ const char *unit_add_tests(TCase *tests)
 	tcase_add_test(tests, owners_are_spread_over_members_with_copies);
 	tcase_add_test(tests, a_missing_disk_waits_for_the_operator);
 	tcase_add_test(tests, a_member_goes_only_if_data_and_majority_stay);
+	tcase_add_loop_test(tests, a_copy_that_is_out_of_reach_does_not_make_another_spare, 0, 2);
 	tcase_add_test(tests, there_are_at_most_32_members);
 	tcase_add_test(tests, forcing_skips_what_the_absent_may_have_issued);
 	tcase_add_test(tests, accepting_a_loss_starts_a_new_term);

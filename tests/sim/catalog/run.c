@@ -259,6 +259,30 @@ static void assemble(struct council *council)
 	heal(council);
 }
 
+static bool owns_nothing(const struct councillor *witness, uint32_t member)
+{
+	return !cluster_member_is_up(witness->cluster, member) &&
+	       catalog_owned_count(cluster_catalog(witness->cluster), member) == 0;
+}
+
+/* One node goes on running and answering, but can take no part; and nobody restarts it. */
+static void cripple(struct council *council)
+{
+	struct sim *sim = council->sim;
+	struct councillor *struck = &council->councillors[0];
+	struct councillor *witness = &council->councillors[1];
+	uint32_t member = cluster_identity(struck->cluster).member;
+	if (sim_one_in(sim, 2))
+		machine_break(struck->machine, COUNCIL_STATE_DIR, true);
+	else
+		council->corosync->hosts[0].deaf_until_ns = sim->now_ns + HEAL_NS / 2;
+	motion_make(witness);
+	SIM_CHECK(sim, SIM_AWAIT(sim, owns_nothing(witness, member), HEAL_NS / 3),
+		  "a node that can take no part stays in the view");
+	machine_break(struck->machine, COUNCIL_STATE_DIR, false);
+	heal(council);
+}
+
 static void dissolve(struct council *council)
 {
 	struct sim *sim = council->sim;
@@ -286,6 +310,8 @@ void suite_catalog(struct sim *sim)
 	SIM_CHECK(sim, common_index(council) == index, "the cluster does not come to rest");
 	if (sim_one_in(sim, 5))
 		force_quorum(council);
+	else if (council->count >= 3 && sim_one_in(sim, 5))
+		cripple(council);
 	motions_audit(council, cluster_catalog(council->councillors[0].cluster));
 	SIM_LOG(sim, SIM_STORY, "catalog", "%lu changes landed", council->landed_count);
 	dissolve(council);
