@@ -82,6 +82,9 @@ uint64_t cluster_owned_term(const struct cluster *cluster, uint64_t family);
 /* That term is `term`, and the lease holds now (R7). Cheap: ask after every read and write. */
 bool cluster_may_serve(const struct cluster *cluster, uint64_t family, uint64_t term);
 bool cluster_holds_lease(const struct cluster *cluster);
+/* When the grants that make up the lease were asked for, by io_now_ms(): a majority has heard this
+ * node since. UINT64_MAX for the one voter; 0 if there are none. */
+uint64_t cluster_lease_asked_ms(const struct cluster *cluster);
 /* A hint that a member does not answer. It may start a round; any number of calls is fine. */
 void cluster_report_silent(struct cluster *cluster, uint32_t member);
 

@@ -14,6 +14,11 @@ static void force(struct cluster *cluster, const struct member_set *heard)
 	position.index++;
 	ledger_impose(ledger, position, reader_of_writer(&records));
 	writer_release(&records);
+	cluster->heard_incarnation = 0;
+	/* In this turn: the new terms show at once, and must not be served and then forgotten. */
+	struct error error;
+	if (ledger_store_now(ledger, &error) != STATUS_OK)
+		return;
 
 	io_log(cluster->io, IO_LOG_WARNING,
 	       "quorum is forced by the operator: incarnation %u begins", position.incarnation);
@@ -32,7 +37,7 @@ static bool decide_force(struct cluster *cluster, struct cluster_command *comman
 		       COMMAND_END(command, STATUS_FAILED,
 				   "node %s has quorum, so there is nothing to force.",
 				   cluster->name);
-	if (!command_has_listened(cluster))
+	if (!command_has_listened(cluster) || ledger->busy)
 		return false;
 	for (uint32_t i = 0; i < cluster->contact_count; i++) {
 		const struct contact *contact = &cluster->contacts[i];
@@ -56,10 +61,9 @@ static bool decide_force(struct cluster *cluster, struct cluster_command *comman
 		return COMMAND_END(
 			command, STATUS_OK,
 			"The cluster would go on without: %s. They must be off. If they run, or "
-			"are "
-			"started while cut off from this node, what is written there is lost; "
-			"so is "
-			"anything that they acknowledged after this node last saw them.",
+			"are started while cut off from this node, what is written there is lost. "
+			"So is all that they did after this node last saw them: volumes created "
+			"since are deleted from them when they return.",
 			absent);
 	force(cluster, &heard);
 	return false;

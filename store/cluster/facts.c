@@ -58,7 +58,12 @@ static void explain_no_quorum(const struct cluster *cluster, struct error *probl
 	char absent[NAMES_BYTES];
 	facts_names(catalog, &heard, false, absent, sizeof(absent));
 
-	if (!view_is_majority(cluster, &callers))
+	if (cluster_is_superseded(cluster))
+		error_format(problem, STATUS_UNREACHABLE,
+			     "Node %s has no quorum: it was forced while this node was off, and "
+			     "the nodes that went on do not answer. Start or reconnect them.",
+			     cluster->name);
+	else if (!view_is_majority(cluster, &callers))
 		error_format(
 			problem, STATUS_UNREACHABLE,
 			"Node %s has no quorum: it reaches %u of %u members, and serves nothing. "

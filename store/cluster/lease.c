@@ -224,7 +224,7 @@ void cluster_report_silent(struct cluster *cluster, uint32_t member)
 void lease_step(struct cluster *cluster)
 {
 	struct lease *lease = &cluster->lease;
-	if (!cluster->joined || cluster_self(cluster) == NULL) {
+	if (!cluster->joined || cluster_self(cluster) == NULL || cluster_is_superseded(cluster)) {
 		lease->until_ms = 0;
 		return;
 	}
@@ -246,6 +246,13 @@ bool cluster_holds_lease(const struct cluster *cluster)
 {
 	return cluster->lease.until_ms == UINT64_MAX ||
 	       cluster_now_ms(cluster) < cluster->lease.until_ms;
+}
+
+uint64_t cluster_lease_asked_ms(const struct cluster *cluster)
+{
+	uint64_t until_ms = cluster->lease.until_ms;
+	return until_ms == UINT64_MAX ? until_ms
+				      : subtract_or_zero(until_ms, LEASE_MS - LEASE_MARGIN_MS);
 }
 
 void lease_start(struct cluster *cluster)

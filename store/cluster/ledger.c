@@ -123,12 +123,13 @@ static enum status load(struct ledger *ledger, bool create, struct error *error)
 	writer_release(&records);
 	if (status == STATUS_OK)
 		return STATUS_OK;
-	return error_set(
-		error, status, "%s: %s. Nothing was changed. %s", ledger->path, cause.message,
-		status == STATUS_UNSUPPORTED
-			? "Run the version of sdstored that wrote it."
-			: "A node that runs alone needs the file from a backup; a cluster's "
-			  "member can be emptied and added again with `sdadmin node add`.");
+	return error_set(error, status, "%s: %s. Nothing was changed. %s", ledger->path,
+			 cause.message,
+			 status == STATUS_UNSUPPORTED
+				 ? "Run the version of sdstored that wrote it."
+				 : "A member of a cluster can be emptied and added again with "
+				   "`sdadmin node add`. A node that runs alone needs this file as "
+				   "it last was: an older copy does not match its disks.");
 }
 
 enum status ledger_open(struct ledger *ledger, struct io *io, const char *directory,

@@ -90,6 +90,7 @@ static void asked_to_promise(struct cluster *cluster, const struct contact *from
 {
 	const struct ledger_state *own = &cluster->ledger.now;
 	if (note->epoch > own->promised &&
+	    note->position.incarnation >= cluster->heard_incarnation &&
 	    position_compare(note->position, own->accepted_at) >= 0 &&
 	    roster_has(&note->roster, own->node, cluster->run)) {
 		struct participant leader = {from->node, from->sender.run};
@@ -147,6 +148,11 @@ void round_received(struct cluster *cluster, struct contact *from, const struct 
 	if (from->diverged ||
 	    (!uuid_is_zero(own) && !uuid_is_zero(note->cluster) && !uuid_equal(own, note->cluster)))
 		return;
+	if (!uuid_is_zero(own) && note->position.incarnation > cluster->heard_incarnation) {
+		cluster->heard_incarnation = note->position.incarnation;
+		if (cluster_is_superseded(cluster) && round->phase != PHASE_GATHERING)
+			round_gather(cluster, "quorum was forced without this node");
+	}
 
 	switch (note->kind) {
 	case NOTE_HELLO:
@@ -258,7 +264,8 @@ static void gather_step(struct cluster *cluster)
 	uint64_t now_ms = cluster_now_ms(cluster);
 	if (now_ms >= round->hello_ms + ROUND_HELLO_MS)
 		say_hello(cluster);
-	if (cluster_self(cluster) == NULL || !is_fit(cluster) || !has_corosync_quorum(cluster))
+	if (cluster_self(cluster) == NULL || cluster_is_superseded(cluster) || !is_fit(cluster) ||
+	    !has_corosync_quorum(cluster))
 		return;
 	if (now_ms < round->phase_ms + ROUND_GATHER_MS && !contacts_are_complete(cluster))
 		return;

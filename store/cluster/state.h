@@ -174,7 +174,8 @@ struct cluster {
 	struct roster view; /* of the last stamp that was accepted; it outlasts the round */
 	bool joined;
 	bool dismissed;
-	uint64_t active_ms; /* when it was last active */
+	uint32_t heard_incarnation; /* the latest of this cluster that any node has shown */
+	uint64_t active_ms;         /* when it was last active */
 
 	/* As the watches were last told. */
 	struct list watches;
@@ -290,6 +291,12 @@ struct member_set facts_heard(const struct cluster *cluster);
 static inline uint64_t cluster_now_ms(const struct cluster *cluster)
 {
 	return io_now_ms(cluster->io);
+}
+
+/* Quorum has been forced without this node: whatever it did now would be undone. */
+static inline bool cluster_is_superseded(const struct cluster *cluster)
+{
+	return cluster->ledger.now.accepted_at.incarnation < cluster->heard_incarnation;
 }
 
 static inline struct participant cluster_participant(const struct cluster *cluster)

@@ -200,6 +200,19 @@ static void await_command(struct councillor *councillor, enum cluster_command_ki
 		  councillor->command.error.message);
 }
 
+static bool have_heard_of_forcing(const struct council *council, uint32_t first)
+{
+	for (uint32_t i = first; i < council->count; i++) {
+		const struct cluster *cluster = council->councillors[i].cluster;
+		struct cluster_facts facts;
+		cluster_facts(cluster, &facts);
+		if (strstr(facts.problem, "forced") == NULL &&
+		    cluster_catalog(cluster)->incarnation == 0)
+			return false;
+	}
+	return true;
+}
+
 /* Half of the members or more go off, and the rest go on by the operator's word. */
 static void force_quorum(struct council *council)
 {
@@ -220,6 +233,21 @@ static void force_quorum(struct council *council)
 	for (uint32_t i = 0; i < catalog->family_count; i++)
 		SIM_CHECK(sim, cluster_member_is_up(survivor->cluster, catalog->families[i]->owner),
 			  "a volume has stayed with a node that is off");
+
+	/* Those that come back, and have heard of it, do not go on among themselves. */
+	if (sim_one_in(sim, 2)) {
+		struct councillor *returner = &council->councillors[left_count];
+		for (uint32_t i = left_count; i < council->count; i++)
+			councillor_start(&council->councillors[i]);
+		SIM_AWAIT(sim, have_heard_of_forcing(council, left_count), CALM_NS);
+		for (uint32_t i = 0; i < left_count; i++)
+			process_freeze(council->councillors[i].io);
+		sim_run_for(sim, 2 * CALM_NS);
+		SIM_CHECK(sim,
+			  cluster_catalog(returner->cluster)->incarnation > 0 ||
+				  !cluster_holds_lease(returner->cluster),
+			  "the old incarnation goes on");
+	}
 	heal(council);
 }
 
