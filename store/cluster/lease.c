@@ -87,7 +87,9 @@ static enum status grant(struct cluster *cluster, uint32_t member, struct writer
 		return STATUS_STALE;
 	struct link *link = &cluster->lease.links[place];
 	link->heard_ms = cluster_now_ms(cluster);
-	if (ledger_has_failed(&cluster->ledger) || !is_in_view(cluster, member))
+	if (ledger_has_failed(&cluster->ledger))
+		return STATUS_DISK_FAILED; /* which the asker takes for silence */
+	if (!is_in_view(cluster, member))
 		return STATUS_STALE;
 	link->granted_ms = link->heard_ms;
 	put_position(body, grant_position(&cluster->ledger));
@@ -222,7 +224,7 @@ void cluster_report_silent(struct cluster *cluster, uint32_t member)
 void lease_step(struct cluster *cluster)
 {
 	struct lease *lease = &cluster->lease;
-	if (!cluster->joined || cluster_self(cluster) == NULL) {
+	if (!cluster->joined || cluster_self(cluster) == NULL || cluster_is_superseded(cluster)) {
 		lease->until_ms = 0;
 		return;
 	}
@@ -244,6 +246,13 @@ bool cluster_holds_lease(const struct cluster *cluster)
 {
 	return cluster->lease.until_ms == UINT64_MAX ||
 	       cluster_now_ms(cluster) < cluster->lease.until_ms;
+}
+
+uint64_t cluster_lease_asked_ms(const struct cluster *cluster)
+{
+	uint64_t until_ms = cluster->lease.until_ms;
+	return until_ms == UINT64_MAX ? until_ms
+				      : subtract_or_zero(until_ms, LEASE_MS - LEASE_MARGIN_MS);
 }
 
 void lease_start(struct cluster *cluster)

@@ -200,6 +200,19 @@ static void await_command(struct councillor *councillor, enum cluster_command_ki
 		  councillor->command.error.message);
 }
 
+static bool have_heard_of_forcing(const struct council *council, uint32_t first)
+{
+	for (uint32_t i = first; i < council->count; i++) {
+		const struct cluster *cluster = council->councillors[i].cluster;
+		struct cluster_facts facts;
+		cluster_facts(cluster, &facts);
+		if (strstr(facts.problem, "forced") == NULL &&
+		    cluster_catalog(cluster)->incarnation == 0)
+			return false;
+	}
+	return true;
+}
+
 /* Half of the members or more go off, and the rest go on by the operator's word. */
 static void force_quorum(struct council *council)
 {
@@ -220,6 +233,21 @@ static void force_quorum(struct council *council)
 	for (uint32_t i = 0; i < catalog->family_count; i++)
 		SIM_CHECK(sim, cluster_member_is_up(survivor->cluster, catalog->families[i]->owner),
 			  "a volume has stayed with a node that is off");
+
+	/* Those that come back, and have heard of it, do not go on among themselves. */
+	if (sim_one_in(sim, 2)) {
+		struct councillor *returner = &council->councillors[left_count];
+		for (uint32_t i = left_count; i < council->count; i++)
+			councillor_start(&council->councillors[i]);
+		SIM_AWAIT(sim, have_heard_of_forcing(council, left_count), CALM_NS);
+		for (uint32_t i = 0; i < left_count; i++)
+			process_freeze(council->councillors[i].io);
+		sim_run_for(sim, 2 * CALM_NS);
+		SIM_CHECK(sim,
+			  cluster_catalog(returner->cluster)->incarnation > 0 ||
+				  !cluster_holds_lease(returner->cluster),
+			  "the old incarnation goes on");
+	}
 	heal(council);
 }
 
@@ -259,6 +287,30 @@ static void assemble(struct council *council)
 	heal(council);
 }
 
+static bool owns_nothing(const struct councillor *witness, uint32_t member)
+{
+	return !cluster_member_is_up(witness->cluster, member) &&
+	       catalog_owned_count(cluster_catalog(witness->cluster), member) == 0;
+}
+
+/* One node goes on running and answering, but can take no part; and nobody restarts it. */
+static void cripple(struct council *council)
+{
+	struct sim *sim = council->sim;
+	struct councillor *struck = &council->councillors[0];
+	struct councillor *witness = &council->councillors[1];
+	uint32_t member = cluster_identity(struck->cluster).member;
+	if (sim_one_in(sim, 2))
+		machine_break(struck->machine, COUNCIL_STATE_DIR, true);
+	else
+		council->corosync->hosts[0].deaf_until_ns = sim->now_ns + HEAL_NS / 2;
+	motion_make(witness);
+	SIM_CHECK(sim, SIM_AWAIT(sim, owns_nothing(witness, member), HEAL_NS / 3),
+		  "a node that can take no part stays in the view");
+	machine_break(struck->machine, COUNCIL_STATE_DIR, false);
+	heal(council);
+}
+
 static void dissolve(struct council *council)
 {
 	struct sim *sim = council->sim;
@@ -286,6 +338,8 @@ void suite_catalog(struct sim *sim)
 	SIM_CHECK(sim, common_index(council) == index, "the cluster does not come to rest");
 	if (sim_one_in(sim, 5))
 		force_quorum(council);
+	else if (council->count >= 3 && sim_one_in(sim, 5))
+		cripple(council);
 	motions_audit(council, cluster_catalog(council->councillors[0].cluster));
 	SIM_LOG(sim, SIM_STORY, "catalog", "%lu changes landed", council->landed_count);
 	dissolve(council);
