@@ -97,6 +97,9 @@ const struct catalog_volume *catalog_volume_of_uuid(const struct catalog *catalo
 const struct catalog_volume *catalog_volume_of_family(const struct catalog *catalog,
 						      uint64_t family)
 {
+	const struct catalog_volume *first = catalog_volume(catalog, family);
+	if (first != NULL && first->family == family)
+		return first;
 	for (uint32_t i = 0; i < catalog->volume_count; i++)
 		if (catalog->volumes[i]->family == family)
 			return catalog->volumes[i];
@@ -157,6 +160,12 @@ uint32_t catalog_owned_count(const struct catalog *catalog, uint32_t member)
 	return count;
 }
 
+bool catalog_family_is_dirty(const struct catalog *catalog, uint64_t family)
+{
+	const struct catalog_volume *volume = catalog_volume_of_family(catalog, family);
+	return volume != NULL && volume->dirty_id != 0;
+}
+
 static bool ids_have(const uint32_t *ids, uint32_t count, uint32_t id)
 {
 	for (uint32_t i = 0; i < count; i++)
@@ -189,25 +198,22 @@ uint32_t catalog_copy_count(const struct catalog *catalog, const struct disk_set
 
 const char *cache_mode_text(enum cache_mode mode)
 {
-	return mode == CACHE_NONE ? "none" : "writethrough";
+	static const char *const names[] = {"none", "writethrough", "writeback", "unsafe"};
+	ASSERT(mode >= CACHE_NONE && mode <= CACHE_UNSAFE);
+	return names[mode - CACHE_NONE];
 }
 
 enum status cache_mode_parse(const char *text, enum cache_mode *mode, struct error *error)
 {
-	for (enum cache_mode known = CACHE_NONE; known <= CACHE_WRITETHROUGH; known++) {
+	for (enum cache_mode known = CACHE_NONE; known <= CACHE_UNSAFE; known++) {
 		if (strcmp(text, cache_mode_text(known)) == 0) {
 			*mode = known;
 			return STATUS_OK;
 		}
 	}
-	if (strcmp(text, "writeback") == 0 || strcmp(text, "unsafe") == 0)
-		return error_set(error, STATUS_INVALID,
-				 "cache mode %s is not available in this version. "
-				 "Use writethrough or none.",
-				 text);
-
 	char shown[NAME_BYTES];
 	text_escape(shown, sizeof(shown), text);
 	return error_set(error, STATUS_INVALID,
-			 "\"%s\" is not a cache mode. Use writethrough or none.", shown);
+			 "\"%s\" is not a cache mode. Use none, writethrough, writeback or unsafe.",
+			 shown);
 }

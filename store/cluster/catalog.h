@@ -82,6 +82,8 @@ struct catalog_layer {
 enum cache_mode {
 	CACHE_NONE = 1,
 	CACHE_WRITETHROUGH = 2,
+	CACHE_WRITEBACK = 3,
+	CACHE_UNSAFE = 4,
 };
 
 struct catalog_volume {
@@ -93,6 +95,13 @@ struct catalog_volume {
 	uint64_t size_bytes;
 	uint32_t block_bytes;
 	enum cache_mode cache;
+
+	/* While it is dirty, its owner stays its owner (C1). */
+	uint64_t dirty_id;       /* 0: clean */
+	struct uuid dirty_cache; /* the SSD's disk */
+	char dirty_path[PATH_BYTES];
+	uint64_t staging_layer; /* 0, or a layer over `layer` that takes destaged data (C2) */
+	bool staging_committed; /* it is whole, and is to be folded before the volume is served */
 };
 
 struct catalog_receipt;
@@ -154,6 +163,7 @@ const struct catalog_disk *catalog_disk_at(const struct catalog *catalog, uint32
 uint32_t catalog_zone_count(const struct catalog *catalog);
 uint32_t catalog_voter_count(const struct catalog *catalog);
 uint32_t catalog_owned_count(const struct catalog *catalog, uint32_t member);
+bool catalog_family_is_dirty(const struct catalog *catalog, uint64_t family);
 
 bool disk_set_has(const struct disk_set *set, uint32_t disk);
 bool member_set_has(const struct member_set *set, uint32_t member);
@@ -161,5 +171,4 @@ bool member_set_has(const struct member_set *set, uint32_t member);
 uint32_t catalog_copy_count(const struct catalog *catalog, const struct disk_set *set);
 
 const char *cache_mode_text(enum cache_mode mode);
-/* Refuses, by name, the modes that this version lacks. */
 enum status cache_mode_parse(const char *text, enum cache_mode *mode, struct error *error);

@@ -37,6 +37,18 @@ enum catalog_change_kind {
 	CATALOG_MARK_AWAY = 16,      /* member: id */
 	CATALOG_MARK_BACK = 17,      /* member: id */
 	CATALOG_FORGET_DISKS = 18,   /* the lost ones that no set names */
+
+	/* cache: volume and term, by the owner as for sets. STATUS_CONFLICT if the volume is not as
+	 * the change needs it; no error if it is already as the change would leave it. */
+	CATALOG_MARK_DIRTY = 19, /* dirty_id, cache, path */
+	CATALOG_MARK_CLEAN = 20, /* needs no committed staging layer; drops another */
+	CATALOG_OPEN_STAGING =
+		21, /* a fresh layer in place of an uncommitted one; needs it dirty */
+	CATALOG_COMMIT_STAGING = 22, /* layer */
+	CATALOG_DROP_STAGING = 23,   /* layer */
+	/* cache: volume, dirty_id. By anyone, on the operator's word (P3). Clears the mark, drops
+	 * an uncommitted staging layer, and raises the term. */
+	CATALOG_DISCARD_CACHE = 24,
 };
 
 struct volume_change {
@@ -70,6 +82,15 @@ struct handover_change {
 	uint32_t to; /* if it is 0 or not up, the best choice; maybe the proposer, in a new term */
 };
 
+struct cache_change {
+	uint64_t volume;
+	uint64_t term;
+	uint64_t dirty_id; /* where it is optional and not 0, another mark is STATUS_CONFLICT */
+	struct uuid cache;
+	char path[PATH_BYTES];
+	uint64_t layer;
+};
+
 /* One disk in a node's configuration. */
 struct disk_report {
 	char path[PATH_BYTES];
@@ -97,6 +118,7 @@ struct catalog_change {
 		struct sets_change sets;
 		struct handover_change handover;
 		struct member_change member;
+		struct cache_change cache;
 	};
 };
 

@@ -227,7 +227,37 @@ static void apply_volume(struct catalog_volume *volume, uint64_t id, struct read
 	value->failed |=
 		volume->size_bytes > VOLUME_BYTES_MAX ||
 		(volume->block_bytes != SECTOR_BYTES && volume->block_bytes != BLOCK_BYTES) ||
-		volume->cache < CACHE_NONE || volume->cache > CACHE_WRITETHROUGH;
+		volume->cache < CACHE_NONE || volume->cache > CACHE_UNSAFE;
+}
+
+void record_cache(struct writer *records, const struct catalog_volume *volume)
+{
+	if (volume->dirty_id == 0 && volume->staging_layer == 0) {
+		record_deletion(records, RECORD_CACHE, volume->id);
+		return;
+	}
+	struct writer value = begin(records);
+	put_u64(&value, volume->dirty_id);
+	put_uuid(&value, volume->dirty_cache);
+	put_text(&value, volume->dirty_path);
+	put_u64(&value, volume->staging_layer);
+	put_u8(&value, volume->staging_committed);
+	end(records, RECORD_CACHE, volume->id, &value);
+}
+
+/* A deleted record has no bytes, and so reads as zeros. */
+static bool apply_cache(struct catalog *catalog, uint64_t id, struct record *record)
+{
+	struct catalog_volume *volume =
+		SORTED_FIND(catalog->volumes, catalog->volume_count, id, id);
+	if (volume == NULL)
+		return record->deleted;
+	volume->dirty_id = get_u64(&record->value);
+	volume->dirty_cache = get_uuid(&record->value);
+	get_text(&record->value, volume->dirty_path, sizeof(volume->dirty_path));
+	volume->staging_layer = get_u64(&record->value);
+	volume->staging_committed = get_u8(&record->value) != 0;
+	return record->deleted || reader_is_done(&record->value);
 }
 
 void record_receipt(struct writer *records, const struct catalog_receipt *receipt)
@@ -267,6 +297,7 @@ static struct sorted array_of(struct catalog *catalog, enum record_kind kind)
 	case RECORD_RECEIPT:
 		return SORTED(catalog->receipts, catalog->receipt_count, member);
 	case RECORD_HEADER:
+	case RECORD_CACHE:
 		break;
 	}
 	UNREACHABLE();
@@ -317,7 +348,7 @@ static enum status apply_record(struct catalog *catalog, struct record *record, 
 	if (record->damaged)
 		return damaged(error, kind, id);
 	unsigned version = record->deleted ? RECORD_VERSION : get_u8(&record->value);
-	if (kind < RECORD_HEADER || kind > RECORD_RECEIPT || version != RECORD_VERSION)
+	if (kind < RECORD_HEADER || kind > RECORD_CACHE || version != RECORD_VERSION)
 		return error_set(error, STATUS_UNSUPPORTED,
 				 "the catalog has a record of kind %u and version %u, which this "
 				 "sdstored does not know",
@@ -327,6 +358,8 @@ static enum status apply_record(struct catalog *catalog, struct record *record, 
 		apply_header(catalog, &record->value);
 		return reader_is_done(&record->value) ? STATUS_OK : damaged(error, kind, id);
 	}
+	if (kind == RECORD_CACHE)
+		return apply_cache(catalog, id, record) ? STATUS_OK : damaged(error, kind, id);
 	if (id == 0 || (array_of(catalog, kind).id_bytes < 8 && id > UINT32_MAX))
 		return damaged(error, kind, id);
 	detach(catalog, kind, id);

@@ -23,6 +23,7 @@ enum record_kind {
 	RECORD_LAYER = 6,
 	RECORD_VOLUME = 7,
 	RECORD_RECEIPT = 8,
+	RECORD_CACHE = 9,
 };
 
 /* How a member's latest batch of proposals fared. It is part of the catalog so that a batch can be
@@ -46,6 +47,8 @@ void record_family(struct writer *records, const struct catalog_family *family);
 void record_sets(struct writer *records, const struct catalog_family *family);
 void record_layer(struct writer *records, const struct catalog_layer *layer);
 void record_volume(struct writer *records, const struct catalog_volume *volume);
+/* Its dirty mark and staging layer; with neither, the record's deletion. */
+void record_cache(struct writer *records, const struct catalog_volume *volume);
 void record_receipt(struct writer *records, const struct catalog_receipt *receipt);
 void record_deletion(struct writer *records, enum record_kind kind, uint64_t id);
 

@@ -18,6 +18,9 @@ void catalog_dump(const struct catalog *catalog, struct writer *records)
 		record_volume(records, catalog->volumes[i]);
 	for (uint32_t i = 0; i < catalog->receipt_count; i++)
 		record_receipt(records, catalog->receipts[i]);
+	for (uint32_t i = 0; i < catalog->volume_count; i++)
+		if (catalog->volumes[i]->dirty_id != 0 || catalog->volumes[i]->staging_layer != 0)
+			record_cache(records, catalog->volumes[i]);
 }
 
 void catalog_dump_deletions(const struct catalog *catalog, struct writer *records)
@@ -68,6 +71,9 @@ static const char *find_fault(const struct catalog *catalog)
 			catalog_layer(catalog, catalog->volumes[i]->layer);
 		if (top == NULL || top->family != catalog->volumes[i]->family)
 			return "a volume's layer";
+		uint64_t staging = catalog->volumes[i]->staging_layer;
+		if (staging != 0 && catalog_layer(catalog, staging) == NULL)
+			return "a staging layer";
 	}
 	return NULL;
 }

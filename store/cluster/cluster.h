@@ -81,6 +81,8 @@ bool cluster_member_is_up(const struct cluster *cluster, uint32_t member);
 uint64_t cluster_owned_term(const struct cluster *cluster, uint64_t family);
 /* That term is `term`, and the lease holds now (R7). Cheap: ask after every read and write. */
 bool cluster_may_serve(const struct cluster *cluster, uint64_t family, uint64_t term);
+/* This node should give the family up, and will as soon as it is clean (C1). Cheap. */
+bool cluster_wants_handover(const struct cluster *cluster, uint64_t family);
 bool cluster_holds_lease(const struct cluster *cluster);
 /* When the grants that make up the lease were asked for, by io_now_ms(): a majority has heard this
  * node since. UINT64_MAX for the one voter; 0 if there are none. */

@@ -30,6 +30,12 @@ bool cluster_may_serve(const struct cluster *cluster, uint64_t family, uint64_t 
 	       cluster_holds_lease(cluster);
 }
 
+bool cluster_wants_handover(const struct cluster *cluster, uint64_t family)
+{
+	const struct catalog_family *found = catalog_family(&cluster->ledger.committed, family);
+	return found != NULL && (cluster->duties.sheds_all || found->wanted_owner != 0);
+}
+
 void cluster_set_disks(struct cluster *cluster, const struct disk_report *disks, uint32_t count)
 {
 	struct duties *duties = &cluster->duties;
@@ -127,10 +133,11 @@ static void shed_volumes(struct cluster *cluster, const struct catalog_member *s
 	duties->looked_revision = catalog->revision;
 	duties->looked_ms = now_ms;
 
-	bool all = (self->draining || leaseless) && has_successor(cluster, self);
+	duties->sheds_all = (self->draining || leaseless) && has_successor(cluster, self);
 	for (uint32_t i = 0; i < catalog->family_count; i++) {
 		const struct catalog_family *family = catalog->families[i];
-		if (family->owner == self->id && (all || family->wanted_owner != 0) &&
+		if (family->owner == self->id && cluster_wants_handover(cluster, family->id) &&
+		    !catalog_family_is_dirty(catalog, family->id) &&
 		    duties->handovers.count < HANDOVERS_MAX &&
 		    cluster_owned_term(cluster, family->id) != 0)
 			hand_over(cluster, family);

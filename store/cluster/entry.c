@@ -70,11 +70,11 @@ static void tend_absent(struct entry *entry, const struct catalog_member *member
 	uint32_t owned_count = catalog_owned_count(entry->catalog, member->id);
 	if (owned_count > 0 && leases_have_ended(cluster)) {
 		add_chore(entry, CATALOG_TAKE_OVER, member->id);
-		if (catalog_owned_count(entry->catalog, member->id) == 0) {
+		owned_count -= catalog_owned_count(entry->catalog, member->id); /* the dirty stay */
+		if (owned_count > 0) {
 			IO_MARK(cluster->io, "an absent owner's volumes are moved");
-			io_log(cluster->io, IO_LOG_INFO,
-			       "node %s is absent: moving its %u volume%s", member->name,
-			       owned_count, owned_count == 1 ? "" : "s");
+			io_log(cluster->io, IO_LOG_INFO, "node %s is absent: moving %u volume%s",
+			       member->name, owned_count, owned_count == 1 ? "" : "s");
 		}
 	}
 	if (!member->away && cluster_absent_ms(cluster, member->id) >= cluster->rebuild_after_ms) {

@@ -169,6 +169,26 @@ static void get_member(struct reader *reader, struct member_change *member,
 	}
 }
 
+static void put_cache(struct writer *writer, const struct cache_change *cache)
+{
+	put_u64(writer, cache->volume);
+	put_u64(writer, cache->term);
+	put_u64(writer, cache->dirty_id);
+	put_uuid(writer, cache->cache);
+	put_text(writer, cache->path);
+	put_u64(writer, cache->layer);
+}
+
+static void get_cache(struct reader *reader, struct cache_change *cache)
+{
+	cache->volume = get_u64(reader);
+	cache->term = get_u64(reader);
+	cache->dirty_id = get_u64(reader);
+	cache->cache = get_uuid(reader);
+	get_text(reader, cache->path, sizeof(cache->path));
+	cache->layer = get_u64(reader);
+}
+
 /* Which part of a change's union a kind uses. */
 enum shape {
 	SHAPE_NONE,
@@ -176,6 +196,7 @@ enum shape {
 	SHAPE_SETS,
 	SHAPE_HANDOVER,
 	SHAPE_MEMBER,
+	SHAPE_CACHE,
 };
 
 static enum shape shape_of(enum catalog_change_kind kind)
@@ -188,6 +209,8 @@ static enum shape shape_of(enum catalog_change_kind kind)
 		[CATALOG_HAND_OVER] = SHAPE_HANDOVER,      [CATALOG_ADD_MEMBER] = SHAPE_MEMBER,
 		[CATALOG_START_MEMBER] = SHAPE_MEMBER,
 	};
+	if (kind >= CATALOG_MARK_DIRTY && kind <= CATALOG_DISCARD_CACHE)
+		return SHAPE_CACHE;
 	return kind < ARRAY_COUNT(shapes) ? shapes[kind] : SHAPE_NONE;
 }
 
@@ -208,6 +231,9 @@ void put_catalog_change(struct writer *writer, const struct catalog_change *chan
 		break;
 	case SHAPE_MEMBER:
 		put_member(&fields, &change->member);
+		break;
+	case SHAPE_CACHE:
+		put_cache(&fields, &change->cache);
 		break;
 	case SHAPE_NONE:
 		break;
@@ -237,6 +263,9 @@ void get_catalog_change(struct reader *reader, struct catalog_change *change,
 		break;
 	case SHAPE_MEMBER:
 		get_member(&fields, &change->member, disks);
+		break;
+	case SHAPE_CACHE:
+		get_cache(&fields, &change->cache);
 		break;
 	case SHAPE_NONE:
 		return;

@@ -35,6 +35,13 @@ static enum status plan_change(struct plan *plan, const struct catalog_change *c
 	case CATALOG_MARK_AWAY:
 	case CATALOG_MARK_BACK:
 		return plan_member(plan, change->kind, &change->member);
+	case CATALOG_MARK_DIRTY:
+	case CATALOG_MARK_CLEAN:
+	case CATALOG_OPEN_STAGING:
+	case CATALOG_COMMIT_STAGING:
+	case CATALOG_DROP_STAGING:
+	case CATALOG_DISCARD_CACHE:
+		return plan_cache(plan, change->kind, &change->cache);
 	case CATALOG_FORGET_DISKS:
 		plan_forget_disks(plan);
 		return STATUS_OK;

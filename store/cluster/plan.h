@@ -20,12 +20,18 @@ enum status plan_resize_volume(struct plan *plan, const struct volume_change *ch
 enum status plan_configure_volume(struct plan *plan, const struct volume_change *change);
 enum status plan_delete_volume(struct plan *plan, const struct volume_change *change);
 
+/* STATUS_STALE unless the proposer owns it in that term (R4). */
+enum status plan_find_owned(struct plan *plan, uint64_t id, uint64_t term,
+			    struct catalog_family *family);
 enum status plan_edit_sets(struct plan *plan, const struct sets_change *change);
 enum status plan_accept_loss(struct plan *plan, const struct sets_change *change);
 enum status plan_hand_over(struct plan *plan, const struct handover_change *change);
-/* Gives all of a member's families to others that are up, if there are any. */
+/* Gives a member's clean families to others that are up, if there are any. */
 void plan_move_families(struct plan *plan, uint32_t member);
 void plan_new_term(struct plan *plan, const struct catalog_family *family, uint32_t owner);
+
+enum status plan_cache(struct plan *plan, enum catalog_change_kind kind,
+		       const struct cache_change *change);
 
 enum status plan_add_member(struct plan *plan, const struct member_change *change);
 /* Every other kind that is about one member. */

@@ -16,8 +16,8 @@ static enum status find_family(struct plan *plan, uint64_t id, struct catalog_fa
 	return STATUS_OK;
 }
 
-static enum status find_owned(struct plan *plan, uint64_t id, uint64_t term,
-			      struct catalog_family *family)
+enum status plan_find_owned(struct plan *plan, uint64_t id, uint64_t term,
+			    struct catalog_family *family)
 {
 	enum status status = find_family(plan, id, family);
 	if (status != STATUS_OK)
@@ -63,7 +63,7 @@ static const char *edit_set(const struct plan *plan, struct disk_set *set, struc
 enum status plan_edit_sets(struct plan *plan, const struct sets_change *change)
 {
 	struct catalog_family family;
-	enum status status = find_owned(plan, change->family, change->term, &family);
+	enum status status = plan_find_owned(plan, change->family, change->term, &family);
 	if (status != STATUS_OK)
 		return status;
 	if (change->placement_revision != 0 &&
@@ -107,22 +107,28 @@ void plan_new_term(struct plan *plan, const struct catalog_family *family, uint3
 {
 	struct catalog_family next = *family;
 	next.term++;
+	if (owner != family->owner)
+		next.wanted_owner = 0;
 	next.owner = owner;
-	next.wanted_owner = 0;
 	record_family(plan->records, &next);
 }
 
 enum status plan_hand_over(struct plan *plan, const struct handover_change *change)
 {
 	struct catalog_family family;
-	enum status status = find_owned(plan, change->family, change->term, &family);
+	enum status status = plan_find_owned(plan, change->family, change->term, &family);
 	if (status != STATUS_OK)
 		return status;
+	if (catalog_family_is_dirty(plan->catalog, family.id)) {
+		plan_new_term(plan, &family, family.owner); /* it has stopped serving the old one */
+		return STATUS_OK;
+	}
 	if (change->to != 0)
 		family.wanted_owner = change->to;
 	struct owner_choice choice =
 		placement_owners(plan->catalog, &plan->context->up, family.owner);
 	uint32_t owner = placement_choose_owner(plan->catalog, &family, &choice);
+	family.wanted_owner = 0;
 	plan_new_term(plan, &family, owner != 0 ? owner : family.owner);
 	return STATUS_OK;
 }
@@ -133,7 +139,7 @@ void plan_move_families(struct plan *plan, uint32_t member)
 	struct owner_choice choice = placement_owners(catalog, &plan->context->up, member);
 	for (uint32_t i = 0; i < catalog->family_count && choice.candidates.count > 0; i++) {
 		const struct catalog_family *family = catalog->families[i];
-		if (family->owner == member)
+		if (family->owner == member && !catalog_family_is_dirty(catalog, family->id))
 			plan_new_term(plan, family,
 				      placement_choose_owner(catalog, family, &choice));
 	}

@@ -133,6 +133,21 @@ static enum status check_no_loss(struct plan *plan, const struct catalog_member 
 	return STATUS_OK;
 }
 
+static enum status check_not_dirty(struct plan *plan, const struct catalog_member *member)
+{
+	for (uint32_t i = 0; i < plan->catalog->volume_count; i++) {
+		const struct catalog_volume *volume = plan->catalog->volumes[i];
+		if (volume->dirty_id != 0 &&
+		    catalog_family(plan->catalog, volume->family)->owner == member->id)
+			return error_set(plan->error, STATUS_FAILED,
+					 "node %s has writes to volume %s that are only in its "
+					 "cache. Drain the node; or, if they are gone for good, "
+					 "run `sdadmin cache discard %s`.",
+					 member->name, volume->name, volume->name);
+	}
+	return STATUS_OK;
+}
+
 static enum status check_majority_remains(struct plan *plan, const struct catalog_member *leaving)
 {
 	uint32_t voter_count = 0;
@@ -167,6 +182,7 @@ static enum status remove_member(struct plan *plan, const struct catalog_member 
 {
 	const struct catalog *catalog = plan->catalog;
 	if (check_majority_remains(plan, member) != STATUS_OK ||
+	    check_not_dirty(plan, member) != STATUS_OK ||
 	    (!lose_data && check_no_loss(plan, member) != STATUS_OK))
 		return plan->error->status;
 	if (catalog_owned_count(catalog, member->id) > 0)

@@ -23,9 +23,10 @@ static enum status check_size(struct plan *plan, const struct catalog_volume *vo
 
 static enum status set_cache(struct plan *plan, struct catalog_volume *volume, enum cache_mode mode)
 {
-	if (mode > CACHE_WRITETHROUGH)
+	if (mode > CACHE_UNSAFE)
 		return error_set(plan->error, STATUS_INVALID,
-				 "volume %s cannot have cache mode %u. Use writethrough or none.",
+				 "volume %s cannot have cache mode %u. Use none, writethrough, "
+				 "writeback or unsafe.",
 				 volume->name, mode);
 	if (mode != 0)
 		volume->cache = mode;
@@ -225,6 +226,9 @@ enum status plan_delete_volume(struct plan *plan, const struct volume_change *ch
 	struct catalog_volume volume;
 	if (find_volume(plan, change->id, &volume) != STATUS_OK)
 		return plan->error->status;
+	record_deletion(plan->records, RECORD_CACHE, volume.id);
+	if (volume.staging_layer != 0)
+		record_deletion(plan->records, RECORD_LAYER, volume.staging_layer);
 	record_deletion(plan->records, RECORD_VOLUME, volume.id);
 	record_deletion(plan->records, RECORD_LAYER, volume.layer);
 	record_deletion(plan->records, RECORD_SETS, volume.family);

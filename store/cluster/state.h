@@ -124,6 +124,7 @@ struct duties {
 	struct error refusal; /* of the report */
 
 	struct table handovers; /* by family: those that this node has given up */
+	bool sheds_all;
 	uint64_t looked_revision;
 	uint64_t looked_ms;
 

@@ -30,7 +30,7 @@ enum status fixture_change(struct catalog_fixture *fixture, const struct catalog
 	struct catalog_change received = *change;
 	struct disk_report disks[MEMBER_DISKS_MAX];
 	struct writer bytes = writer_growing(&fixture->heap);
-	if (change->kind < CATALOG_TAKE_OVER) {
+	if (change->kind < CATALOG_TAKE_OVER || change->kind > CATALOG_FORGET_DISKS) {
 		put_catalog_change(&bytes, change);
 		struct reader reader = reader_of(bytes.bytes, bytes.size_bytes);
 		get_catalog_change(&reader, &received, disks);

@@ -303,6 +303,85 @@ START_TEST(accepting_a_loss_starts_a_new_term)
 }
 END_TEST
 
+static enum status change_cache(struct catalog_fixture *fixture, enum catalog_change_kind kind,
+				struct cache_change cache)
+{
+	return fixture_change(fixture, &(struct catalog_change){.kind = kind, .cache = cache});
+}
+
+START_TEST(a_dirty_volume_keeps_its_owner_until_it_is_discarded)
+{
+	struct catalog_fixture *fixture = catalog_fixture_new(3);
+	const struct catalog_family *family = fixture_create(fixture, "v", 3);
+	const struct catalog_volume *volume = catalog_volume(&fixture->catalog, family->id);
+	uint64_t revision = fixture->catalog.placement_revision;
+	struct cache_change mark = {volume->id, 1, 77, fixture_uuid(9), "/ssd", 0};
+	ck_assert_int_eq(change_cache(fixture, CATALOG_MARK_DIRTY, mark), STATUS_OK);
+	ck_assert_int_eq(change_cache(fixture, CATALOG_MARK_DIRTY, mark), STATUS_OK);
+	ck_assert_str_eq(volume->dirty_path, "/ssd");
+
+	struct volume_change move = {.id = volume->id, .owner = 3};
+	ck_assert_int_eq(change_volume(fixture, CATALOG_CONFIGURE_VOLUME, move), STATUS_OK);
+	struct catalog_change handover = {.kind = CATALOG_HAND_OVER, .handover = {family->id, 1}};
+	ck_assert_int_eq(fixture_change(fixture, &handover), STATUS_OK);
+	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_STOP_MEMBER, 1), STATUS_OK);
+	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_TAKE_OVER, 1), STATUS_OK);
+	ck_assert(family->owner == 1 && family->term == 2 && volume->dirty_id == 77);
+	ASSERT_REFUSED(fixture, fixture_member_change(fixture, CATALOG_REMOVE_MEMBER, 1),
+		       STATUS_FAILED, "cache discard v");
+	ck_assert_int_eq(change_cache(fixture, CATALOG_MARK_CLEAN, mark), STATUS_STALE);
+
+	fixture->context.proposer = 2;
+	struct cache_change discard = {.volume = volume->id, .dirty_id = 76};
+	ck_assert_int_eq(change_cache(fixture, CATALOG_DISCARD_CACHE, discard), STATUS_CONFLICT);
+	discard.dirty_id = 77;
+	ck_assert_int_eq(change_cache(fixture, CATALOG_DISCARD_CACHE, discard), STATUS_OK);
+	ck_assert(volume->dirty_id == 0 && volume->dirty_path[0] == 0 && family->term == 3);
+	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_TAKE_OVER, 1), STATUS_OK);
+	ck_assert_uint_eq(family->owner, 3);
+	ck_assert_uint_eq(fixture->catalog.placement_revision, revision);
+	catalog_fixture_free(fixture);
+}
+END_TEST
+
+START_TEST(only_a_committed_staging_layer_outlives_a_discard)
+{
+	struct catalog_fixture *fixture = catalog_fixture_new(1);
+	const struct catalog *catalog = &fixture->catalog;
+	const struct catalog_volume *volume =
+		catalog_volume(catalog, fixture_create(fixture, "v", 1)->id);
+	struct cache_change change = {.volume = volume->id, .term = 1, .dirty_id = 77};
+	ck_assert_int_eq(change_cache(fixture, CATALOG_OPEN_STAGING, change), STATUS_CONFLICT);
+	ck_assert_int_eq(change_cache(fixture, CATALOG_MARK_DIRTY, change), STATUS_OK);
+	ck_assert_int_eq(change_cache(fixture, CATALOG_OPEN_STAGING, change), STATUS_OK);
+	change.layer = volume->staging_layer;
+	ck_assert_int_eq(change_cache(fixture, CATALOG_OPEN_STAGING, change), STATUS_OK);
+	ck_assert_ptr_null(catalog_layer(catalog, change.layer));
+	ck_assert_int_eq(change_cache(fixture, CATALOG_COMMIT_STAGING, change), STATUS_CONFLICT);
+	change.layer = volume->staging_layer;
+	ck_assert_uint_eq(catalog_layer(catalog, change.layer)->parent, volume->layer);
+
+	if (_i > 0) {
+		ck_assert_int_eq(change_cache(fixture, CATALOG_COMMIT_STAGING, change), STATUS_OK);
+		ck_assert_int_eq(change_cache(fixture, CATALOG_OPEN_STAGING, change),
+				 STATUS_CONFLICT);
+		ck_assert_int_eq(change_cache(fixture, CATALOG_MARK_CLEAN, change),
+				 STATUS_CONFLICT);
+	}
+	ck_assert_int_eq(change_cache(fixture, CATALOG_DISCARD_CACHE, change), STATUS_OK);
+	ck_assert_uint_eq(volume->staging_layer, _i > 0 ? change.layer : 0);
+	change.term = 2;
+	if (_i == 1)
+		ck_assert_int_eq(change_cache(fixture, CATALOG_DROP_STAGING, change), STATUS_OK);
+	if (_i == 2)
+		ck_assert_int_eq(change_volume(fixture, CATALOG_DELETE_VOLUME,
+					       (struct volume_change){.id = change.volume}),
+				 STATUS_OK);
+	ck_assert_ptr_null(catalog_layer(catalog, change.layer));
+	catalog_fixture_free(fixture);
+}
+END_TEST
+
 const char *unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_volume_takes_defaults_that_fit_the_zones, 0, 4);
@@ -318,5 +397,7 @@ const char *unit_add_tests(TCase *tests)
 	tcase_add_test(tests, there_are_at_most_32_members);
 	tcase_add_test(tests, forcing_skips_what_the_absent_may_have_issued);
 	tcase_add_test(tests, accepting_a_loss_starts_a_new_term);
+	tcase_add_test(tests, a_dirty_volume_keeps_its_owner_until_it_is_discarded);
+	tcase_add_loop_test(tests, only_a_committed_staging_layer_outlives_a_discard, 0, 3);
 	return "catalog";
 }
