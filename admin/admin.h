@@ -96,6 +96,9 @@ enum status run_confirmed(struct admin *admin);
 enum status run_config_check(struct admin *admin);
 enum status run_keygen(struct admin *admin);
 
+/* flush.c */
+enum status run_flush(struct admin *admin);
+
 /* import.c and export.c */
 enum status run_import(struct admin *admin);
 enum status run_export(struct admin *admin);
@@ -104,6 +107,8 @@ enum status run_export(struct admin *admin);
 /* A JSON string of the text, with anything unprintable escaped. */
 json_t *json_textf(const char *format, ...) PRINTF_LIKE(1, 2);
 void note(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Replaces the progress line, if stderr is a terminal. "" erases it. */
+void terminal_progress(const char *line);
 bool terminal_is_attended(void);
 /* STATUS_OK only if the operator answers yes. */
 enum status terminal_confirm(const char *warning, struct error *error);
@@ -117,3 +122,6 @@ void render_status(json_t *status);
 void render_volume(json_t *volume);
 void render_volumes(json_t *volumes);
 void render_nodes(json_t *nodes);
+void render_caches(json_t *caches);
+/* "40 s", "5 min 3 s", "2 h 10 min" */
+struct size_text duration_text(uint64_t duration_ms);

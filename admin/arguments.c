@@ -69,8 +69,8 @@ static void read_options(struct admin *admin, int count, char **given, struct wo
 
 static bool is_for_later(const char *first, const char *both)
 {
-	static const char *const names[] = {"apply", "export", "top",          "snapshot",
-					    "cache", "scrub",  "volume clone", "volume flatten"};
+	static const char *const names[] = {"apply", "export",       "top",           "snapshot",
+					    "scrub", "volume clone", "volume flatten"};
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
 		if (strcmp(names[i], first) == 0 || strcmp(names[i], both) == 0)
 			return true;

@@ -162,6 +162,8 @@ static enum status make_room(struct import *import, uint64_t size_bytes)
 				    json_integer((json_int_t)round_up(size_bytes, block_bytes)));
 	enum status status = admin_ask(admin, request, false);
 	if (status == STATUS_OK) {
+		if (is_missing && text_of(admin->document, "warning")[0] != '\0')
+			note("%s", text_of(admin->document, "warning"));
 		import->is_created = true;
 		transfer->volume_bytes = number_of(admin->document, "size");
 	}

@@ -13,8 +13,10 @@ struct cell {
 
 enum cell_kind {
 	CELL_PLAIN,
-	CELL_COUNT, /* these two are set flush right */
-	CELL_SIZE
+	CELL_COUNT, /* from here on they are set flush right */
+	CELL_SIZE,
+	CELL_DURATION,
+	CELL_SHARE
 };
 
 struct column {
@@ -34,6 +36,21 @@ uint64_t number_of(const json_t *object, const char *key)
 	return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
+struct size_text duration_text(uint64_t duration_ms)
+{
+	unsigned seconds = (unsigned)min_u64(divide_up(duration_ms, 1000), UINT32_MAX);
+	struct size_text shown;
+
+	if (seconds < 60)
+		snprintf(shown.text, sizeof(shown.text), "%u s", seconds);
+	else if (seconds < 3600)
+		snprintf(shown.text, sizeof(shown.text), "%u min %u s", seconds / 60, seconds % 60);
+	else
+		snprintf(shown.text, sizeof(shown.text), "%u h %u min", seconds / 3600,
+			 seconds / 60 % 60);
+	return shown;
+}
+
 static struct cell cell_of(const json_t *value, enum cell_kind kind)
 {
 	struct cell cell = {"-"};
@@ -45,7 +62,12 @@ static struct cell cell_of(const json_t *value, enum cell_kind kind)
 	else if (json_is_integer(value) && kind == CELL_SIZE)
 		text_copy(cell.text, sizeof(cell.text),
 			  size_text((uint64_t)json_integer_value(value)).text);
-	else if (json_is_integer(value))
+	else if (json_is_number(value) && kind == CELL_SHARE)
+		snprintf(cell.text, sizeof(cell.text), "%.1f%%", 100 * json_number_value(value));
+	else if (json_integer_value(value) > 0 && kind == CELL_DURATION)
+		text_copy(cell.text, sizeof(cell.text),
+			  duration_text((uint64_t)json_integer_value(value)).text);
+	else if (json_is_integer(value) && kind != CELL_DURATION)
 		snprintf(cell.text, sizeof(cell.text), "%lld", json_integer_value(value));
 	return cell;
 }
@@ -117,9 +139,12 @@ void render_volume(json_t *volume)
 	       number_of(volume, "copies"), number_of(volume, "current_copies"),
 	       number_of(volume, "min_copies"));
 	print_fact("Cache", volume, "cache", CELL_PLAIN);
+	print_fact("Dirty", volume, "dirty", CELL_PLAIN);
 	print_fact("Owner", volume, "owner", CELL_PLAIN);
 	print_fact("Sessions", volume, "sessions", CELL_COUNT);
 	print_fact("WWN", volume, "wwn", CELL_PLAIN);
+	if (text_of(volume, "warning")[0] != '\0' && fflush(stdout) == 0)
+		note("%s", text_of(volume, "warning"));
 }
 
 void render_volumes(json_t *volumes)
@@ -147,17 +172,34 @@ static void print_nodes(const json_t *nodes)
 	print_table(nodes, columns);
 }
 
-void render_nodes(json_t *nodes)
+static void print_errors(const json_t *rows, const char *what, const char *key)
 {
-	static const struct column columns[] = {
+	const json_t *row;
+	size_t index;
+
+	json_array_foreach (rows, index, row)
+		if (text_of(row, "error")[0] != '\0')
+			printf("\n%s %s: %s\n", what, member_cell(row, key, CELL_PLAIN).text,
+			       member_cell(row, "error", CELL_PLAIN).text);
+}
+
+static void print_disks(const json_t *disks, const char *title)
+{
+	const struct column columns[] = {
 		{"NODE", "node", CELL_PLAIN},
 		{"STATE", "state", CELL_PLAIN},
 		{"CAPACITY", "capacity", CELL_SIZE},
 		{"USED", "used", CELL_SIZE},
 		{"FREE", "free", CELL_SIZE},
-		{"DISK", "path", CELL_PLAIN},
+		{title, "path", CELL_PLAIN},
 		{NULL},
 	};
+	print_table(disks, columns);
+	print_errors(disks, "Node", "node");
+}
+
+void render_nodes(json_t *nodes)
+{
 	json_t *disks = json_array();
 	json_t *node;
 	json_t *disk;
@@ -173,13 +215,42 @@ void render_nodes(json_t *nodes)
 	print_nodes(nodes);
 	if (json_array_size(disks) > 0) {
 		putchar('\n');
-		print_table(disks, columns);
+		print_disks(disks, "DISK");
 	}
-	json_array_foreach (disks, i, disk)
-		if (text_of(disk, "error")[0] != '\0')
-			printf("\nNode %s: %s\n", member_cell(disk, "node", CELL_PLAIN).text,
-			       member_cell(disk, "error", CELL_PLAIN).text);
 	json_decref(disks);
+}
+
+void render_caches(json_t *caches)
+{
+	static const struct column columns[] = {
+		{"VOLUME", "name", CELL_PLAIN},          {"MODE", "cache", CELL_PLAIN},
+		{"OWNER", "owner", CELL_PLAIN},          {"MARKED", "dirty", CELL_PLAIN},
+		{"HIT RATE", "hit_rate", CELL_SHARE},    {"CLEAN", "clean_bytes", CELL_SIZE},
+		{"DIRTY", "dirty_bytes", CELL_SIZE},     {"OLDEST", "oldest_ms", CELL_DURATION},
+		{"TO DRAIN", "drain_ms", CELL_DURATION}, {NULL},
+	};
+	const json_t *ssds = json_object_get(caches, "nodes");
+	const json_t *volumes = json_object_get(caches, "volumes");
+	json_t *volume;
+	size_t index;
+
+	if (json_array_size(ssds) > 0)
+		print_disks(ssds, "SSD");
+	else
+		puts("No node that is up has a \"cache\" section in its node.json.");
+	if (json_array_size(volumes) == 0)
+		return;
+
+	/* What its owner has not told is unknown, and must not read as nothing. */
+	json_array_foreach (volumes, index, volume) {
+		if (json_is_true(json_object_get(volume, "served")))
+			continue;
+		json_object_del(volume, "clean_bytes");
+		json_object_del(volume, "dirty_bytes");
+	}
+	putchar('\n');
+	print_table(volumes, columns);
+	print_errors(volumes, "Volume", "name");
 }
 
 void render_status(json_t *status)

@@ -54,3 +54,9 @@ enum status terminal_confirm(const char *warning, struct error *error)
 		return STATUS_OK;
 	return error_set(error, STATUS_FAILED, "not confirmed. Nothing was changed");
 }
+
+void terminal_progress(const char *line)
+{
+	if (isatty(STDERR_FILENO))
+		fprintf(stderr, "\r\033[K%s", line);
+}

@@ -7,21 +7,21 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define ERASE_LINE "\r\033[K"
-
 static void show_progress(struct io_timer *timer)
 {
 	struct transfer *transfer = CONTAINER_OF(timer, struct transfer, progress_timer);
 	struct io *io = transfer->admin->io;
 	uint64_t elapsed_ms = max_u64(1, io_now_ms(io) - transfer->began_ms);
 	char total[64] = "";
+	char line[128];
 
 	if (transfer->total_bytes > 0)
 		snprintf(total, sizeof(total), " of %s (%" PRIu64 "%%)",
 			 size_text(transfer->total_bytes).text,
 			 100 * transfer->done_bytes / transfer->total_bytes);
-	fprintf(stderr, ERASE_LINE "%s%s, %s/s", size_text(transfer->done_bytes).text, total,
-		size_text(transfer->data_bytes * 1000 / elapsed_ms).text);
+	snprintf(line, sizeof(line), "%s%s, %s/s", size_text(transfer->done_bytes).text, total,
+		 size_text(transfer->data_bytes * 1000 / elapsed_ms).text);
+	terminal_progress(line);
 	transfer->has_progress_line = true;
 	io_timer_start(io, timer, PROGRESS_MS, show_progress);
 }
@@ -43,7 +43,7 @@ enum status transfer_end(struct transfer *transfer)
 		slice_release(&transfer->slots[i].buffer);
 	io_timer_stop(&transfer->progress_timer);
 	if (transfer->has_progress_line)
-		fputs(ERASE_LINE, stderr);
+		terminal_progress("");
 	return transfer->status;
 }
 
