@@ -64,6 +64,7 @@ struct seat {
 	bool promised;
 	bool behind; /* it needs the whole catalog */
 	uint64_t acked_index;
+	uint64_t acked_ms;
 	uint64_t clear_ms; /* once it has acknowledged: when its grants outside the view have ended
 			    */
 	uint64_t sequence;
@@ -123,6 +124,7 @@ struct duties {
 	struct error refusal; /* of the report */
 
 	struct table handovers; /* by family: those that this node has given up */
+	bool sheds_all;
 	uint64_t looked_revision;
 	uint64_t looked_ms;
 
@@ -173,7 +175,8 @@ struct cluster {
 	struct roster view; /* of the last stamp that was accepted; it outlasts the round */
 	bool joined;
 	bool dismissed;
-	uint64_t active_ms; /* when it was last active */
+	uint32_t heard_incarnation; /* the latest of this cluster that any node has shown */
+	uint64_t active_ms;         /* when it was last active */
 
 	/* As the watches were last told. */
 	struct list watches;
@@ -289,6 +292,12 @@ struct member_set facts_heard(const struct cluster *cluster);
 static inline uint64_t cluster_now_ms(const struct cluster *cluster)
 {
 	return io_now_ms(cluster->io);
+}
+
+/* Quorum has been forced without this node: whatever it did now would be undone. */
+static inline bool cluster_is_superseded(const struct cluster *cluster)
+{
+	return cluster->ledger.now.accepted_at.incarnation < cluster->heard_incarnation;
 }
 
 static inline struct participant cluster_participant(const struct cluster *cluster)
