@@ -3,8 +3,9 @@
 
 #include "base/timeouts.h"
 
-#define DIRTY_QUARTERS_MAX 3  /* of the SSD; an eighth stays free, and the rest is for reads */
-#define INDEX_MEMORY_SHARE 4 /* of the cache's memory; as much is for `unsafe`, and half for reads */
+#define DIRTY_QUARTERS_MAX 3 /* of the SSD; an eighth stays free, and the rest is for reads */
+#define INDEX_MEMORY_SHARE                                                                         \
+	4 /* of the cache's memory; as much is for `unsafe`, and half for reads */
 
 static struct cached_volume *volume_of(const struct block_device *device)
 {
@@ -16,14 +17,17 @@ bool cache_ssd_works(const struct cache *cache)
 	return cache->engine != NULL && engine_failure(cache->engine) == NULL;
 }
 
-struct cache *cache_open(struct io *io, struct cluster *cluster, const struct cache_options *options)
+struct cache *cache_open(struct io *io, struct cluster *cluster,
+			 const struct cache_options *options)
 {
 	struct cache *cache = HEAP_NEW(io_heap(io), struct cache);
 
-	*cache = (struct cache){.io = io, .heap = io_heap(io), .cluster = cluster, .options = *options};
+	*cache = (struct cache){
+		.io = io, .heap = io_heap(io), .cluster = cluster, .options = *options};
 	if (options->dirty_age_ms == 0)
 		cache->options.dirty_age_ms = CACHE_DIRTY_AGE_MS;
-	cache->clean = clean_open(io, cluster, options->caches_local_reads, options->memory_bytes / 2);
+	cache->clean =
+		clean_open(io, cluster, options->caches_local_reads, options->memory_bytes / 2);
 	list_init(&cache->volumes);
 	return cache;
 }
@@ -85,7 +89,8 @@ static void look_around(struct io_task *task)
 {
 	struct cache *cache = CONTAINER_OF(task, struct cache, task);
 
-	if (cache->stopped != NULL && list_is_empty(&cache->volumes) && !cache->is_removing_orphans) {
+	if (cache->stopped != NULL && list_is_empty(&cache->volumes) &&
+	    !cache->is_removing_orphans) {
 		io_timer_stop(&cache->tick);
 		clean_stop(cache->clean, clean_stopped, cache);
 		return;
@@ -185,9 +190,10 @@ void cache_release(struct block_device *device)
 uint64_t cache_flush(struct block_device *device)
 {
 	struct cached_volume *volume = volume_of(device);
-	uint64_t generation_count = volume->phase == PHASE_STARTING
-					    ? 2
-					    : (volume->frozen != NULL) + !generation_is_empty(volume->open);
+	uint64_t generation_count =
+		volume->phase == PHASE_STARTING
+			? 2
+			: (volume->frozen != NULL) + !generation_is_empty(volume->open);
 
 	volume->flush_ticket = volume->destaged_count + generation_count;
 	volume->is_flushing = volume->phase != PHASE_CLEAN;
@@ -204,8 +210,9 @@ bool cache_is_flushed(const struct block_device *device, uint64_t ticket)
 	if (volume->phase != PHASE_DIRTY)
 		return false;
 	/* Once the volume has been clean, all that is dirty came later. */
-	return !volume->is_flushing || (volume->destaged_count >= ticket &&
-					(volume->frozen != NULL || !generation_is_empty(volume->open)));
+	return !volume->is_flushing ||
+	       (volume->destaged_count >= ticket &&
+		(volume->frozen != NULL || !generation_is_empty(volume->open)));
 }
 
 struct cache_volume_report cache_volume_report(const struct block_device *device)
@@ -224,8 +231,8 @@ struct cache_volume_report cache_volume_report(const struct block_device *device
 	uint64_t now_ms = io_now_ms(volume->cache->io);
 	uint64_t done_weight =
 		cached_weight(volume, volume->frozen) * volume->progress / THROTTLE_PROGRESS_DONE;
-	uint64_t left_weight =
-		cached_weight(volume, volume->frozen) + cached_weight(volume, volume->open) - done_weight;
+	uint64_t left_weight = cached_weight(volume, volume->frozen) +
+			       cached_weight(volume, volume->open) - done_weight;
 	uint64_t weight_per_s = volume->weight_per_s != 0
 					? volume->weight_per_s
 					: done_weight * 1000 / (now_ms - volume->frozen_ms + 1);

@@ -7,8 +7,9 @@
 
 #include "base/timeouts.h"
 
-#define FREEZE_SHARE 8                /* of the budget, at which a generation need not wait for its age */
-#define MEASURED_BYTES_MIN (4 * MIB) /* a smaller one shows the catalog's latency, not the link's speed */
+#define FREEZE_SHARE 8 /* of the budget, at which a generation need not wait for its age */
+#define MEASURED_BYTES_MIN                                                                         \
+	(4 * MIB) /* a smaller one shows the catalog's latency, not the link's speed */
 
 void destage_set_budget(struct cached_volume *volume)
 {
@@ -29,8 +30,8 @@ void destage_set_budget(struct cached_volume *volume)
 	volume->budget = throttle_budget(facts);
 }
 
-void destage_resume(struct cached_volume *volume, struct generation *frozen, struct generation *open,
-		    bool is_committed)
+void destage_resume(struct cached_volume *volume, struct generation *frozen,
+		    struct generation *open, bool is_committed)
 {
 	volume->frozen = frozen;
 	volume->open = open;
@@ -50,7 +51,8 @@ static bool is_due(const struct cached_volume *volume)
 
 	return volume->wants_freeze || volume->destaged_count < volume->flush_ticket ||
 	       cached_weight(volume, volume->open) >= volume->budget / FREEZE_SHARE ||
-	       io_now_ms(cache->io) >= volume->open->since_ms + wait_ms || !cached_wants_dirty(volume);
+	       io_now_ms(cache->io) >= volume->open->since_ms + wait_ms ||
+	       !cached_wants_dirty(volume);
 }
 
 static void freeze(struct cached_volume *volume)
@@ -75,7 +77,8 @@ static void measure(struct cached_volume *volume)
 {
 	uint64_t took_ms = io_now_ms(volume->cache->io) - volume->frozen_ms + 1;
 
-	if (volume->frozen->block_count * BLOCK_BYTES >= MEASURED_BYTES_MIN || took_ms >= CACHE_DESTAGE_MS)
+	if (volume->frozen->block_count * BLOCK_BYTES >= MEASURED_BYTES_MIN ||
+	    took_ms >= CACHE_DESTAGE_MS)
 		volume->weight_per_s = cached_weight(volume, volume->frozen) * 1000 / took_ms + 1;
 }
 

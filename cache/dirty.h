@@ -52,7 +52,8 @@ void generation_free(struct generation *generation);
 bool generation_is_empty(const struct generation *generation);
 struct dirty_object *generation_find(const struct generation *generation, uint32_t index);
 struct dirty_object *generation_add(struct generation *generation, uint32_t index,
-				    const struct block_set *written, const struct block_set *zeroed);
+				    const struct block_set *written,
+				    const struct block_set *zeroed);
 /* The lowest index from `index` on that it has an object at, or `limit` if that is lower. */
 uint32_t generation_seek(const struct generation *generation, uint32_t index, uint32_t limit);
 /* Its objects by index, for the caller to free. */
@@ -65,4 +66,5 @@ struct dirty_piece {
 };
 
 /* The piece that starts at `*chunk`, which moves past it. False if nothing is left. */
-bool dirty_next_piece(const struct dirty_object *object, uint32_t *chunk, struct dirty_piece *piece);
+bool dirty_next_piece(const struct dirty_object *object, uint32_t *chunk,
+		      struct dirty_piece *piece);

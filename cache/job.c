@@ -18,7 +18,7 @@ void jobs_submit(struct block_device *device, struct block_request *block, block
 }
 
 void *job_new(struct cached_volume *volume, struct block_request *block, block_done_fn done,
-		  size_t size_bytes)
+	      size_t size_bytes)
 {
 	struct job *job = heap_alloc(volume->cache->heap, 1, size_bytes);
 	*job = (struct job){.volume = volume, .block = block, .done = done};

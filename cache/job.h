@@ -21,7 +21,7 @@ void jobs_submit(struct block_device *device, struct block_request *block, block
 void jobs_resume(struct cached_volume *volume);
 
 void *job_new(struct cached_volume *volume, struct block_request *block, block_done_fn done,
-		  size_t size_bytes);
+	      size_t size_bytes);
 void job_wait(struct job *job, job_fn resume);
 /* Hands it to the device below, and frees it. */
 void job_pass(struct job *job);

@@ -62,9 +62,11 @@ static void conclude(struct ssd_load *load)
 		give_up(volume, CACHE_SSD_LOST);
 		return;
 	}
-	struct generation *frozen = generation_is_empty(load->slots[slot]) ? NULL : take(load, slot);
+	struct generation *frozen =
+		generation_is_empty(load->slots[slot]) ? NULL : take(load, slot);
 	cached_set_phase(volume, PHASE_DIRTY);
-	destage_resume(volume, frozen, take(load, (slot + 1) % DIRTY_SLOT_COUNT), known->staging_committed);
+	destage_resume(volume, frozen, take(load, (slot + 1) % DIRTY_SLOT_COUNT),
+		       known->staging_committed);
 }
 
 static void slot_loaded(struct walk *walk);
@@ -99,9 +101,11 @@ static void slot_loaded(struct walk *walk)
 void load_dirty(struct cached_volume *volume)
 {
 	struct cache *cache = volume->cache;
-	const struct catalog_volume *known = catalog_volume(cluster_catalog(cache->cluster), volume->id);
+	const struct catalog_volume *known =
+		catalog_volume(cluster_catalog(cache->cluster), volume->id);
 
-	if (!cache_ssd_works(cache) || !uuid_equal(engine_identity(cache->engine).disk, known->dirty_cache)) {
+	if (!cache_ssd_works(cache) ||
+	    !uuid_equal(engine_identity(cache->engine).disk, known->dirty_cache)) {
 		give_up(volume, CACHE_SSD_LOST);
 		return;
 	}

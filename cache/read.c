@@ -22,7 +22,8 @@ struct part {
 
 struct read {
 	struct job job;
-	uint64_t barrier_serial; /* the last change that was acknowledged before it; 0 until it is known */
+	uint64_t
+		barrier_serial; /* the last change that was acknowledged before it; 0 until it is known */
 	enum status status;
 	bool has_met_failure; /* of the SSD as a whole */
 	uint32_t pending_count;
@@ -103,7 +104,8 @@ static void below_answered(struct block_request *below)
 	struct block_request *block = read->job.block;
 
 	if (below->status == STATUS_OK && below->operation == BLOCK_READ) {
-		memcpy(data_at(block, below->first_block), below->data.bytes, below->data.size_bytes);
+		memcpy(data_at(block, below->first_block), below->data.bytes,
+		       below->data.size_bytes);
 		slice_release(&below->data);
 	} else if (below->operation == BLOCK_SEEK) {
 		block->found_index = (uint32_t)min_u64(block->found_index, below->found_index);
@@ -148,9 +150,10 @@ static void read_run(struct read *read, enum source source, uint32_t first, uint
 	struct part *part = part_new(read);
 	part->generation = source == SOURCE_OPEN ? volume->open : volume->frozen;
 	part->generation->reader_count++;
-	part->ssd = (struct engine_read){.object = ssd_object(volume, part->generation, block->index),
-					 .blocks = block_set_range(first, count),
-					 .data = data_at(block, first)};
+	part->ssd =
+		(struct engine_read){.object = ssd_object(volume, part->generation, block->index),
+				     .blocks = block_set_range(first, count),
+				     .data = data_at(block, first)};
 	engine_read(volume->cache->engine, &part->ssd, ssd_answered);
 }
 
@@ -193,9 +196,9 @@ static void start_seeking(struct read *read)
 	const struct cached_volume *volume = read->job.volume;
 	struct block_request *block = read->job.block;
 
-	block->found_index =
-		generation_seek(volume->open, block->index,
-				generation_seek(readable_frozen(volume), block->index, block->index_limit));
+	block->found_index = generation_seek(
+		volume->open, block->index,
+		generation_seek(readable_frozen(volume), block->index, block->index_limit));
 	ask_below(read, 0, 0);
 }
 

@@ -23,7 +23,7 @@ struct cache {
 	uint64_t submitted_bytes; /* of changes on their way to the SSD */
 	uint64_t early_bytes;     /* of those, acknowledged already */
 
-	struct list volumes; /* released ones too, until their work has ended */
+	struct list volumes;  /* released ones too, until their work has ended */
 	uint32_t dirty_count; /* of those, in PHASE_DIRTY */
 	struct io_timer tick;
 
@@ -61,7 +61,6 @@ enum stage {
 	STAGE_PURGING, /* reads go to the copies again */
 };
 
-
 struct cached_volume {
 	struct block_device device;
 	struct cache *cache;
@@ -69,9 +68,9 @@ struct cached_volume {
 	uint64_t id;
 	uint64_t family;
 	uint64_t term;
-	struct block_device *below;               /* the read cache; NULL once it is released */
-	uint64_t layers[1 + CHAIN_LAYERS_MAX];    /* the staging layer, and then the volume's chain */
-	uint32_t layer_count;                     /* of the chain */
+	struct block_device *below;            /* the read cache; NULL once it is released */
+	uint64_t layers[1 + CHAIN_LAYERS_MAX]; /* the staging layer, and then the volume's chain */
+	uint32_t layer_count;                  /* of the chain */
 	enum cache_mode mode;
 
 	enum phase phase;
@@ -150,8 +149,8 @@ void load_staging(struct cached_volume *volume);
 void destage_step(struct cached_volume *volume);
 void destage_proposal_landed(struct cached_volume *volume);
 /* Takes the generations that were found, of which `frozen` is not empty or is NULL. */
-void destage_resume(struct cached_volume *volume, struct generation *frozen, struct generation *open,
-		    bool is_committed);
+void destage_resume(struct cached_volume *volume, struct generation *frozen,
+		    struct generation *open, bool is_committed);
 void destage_set_budget(struct cached_volume *volume);
 
 /* transfer.c: an action, which copies or folds the frozen generation, as the stage says. */

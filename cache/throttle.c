@@ -1,7 +1,7 @@
 #include "cache/throttle.h"
 
-#define HEAD_START_MIN 20  /* thousandths of the budget, to cover the catalog's round trips */
-#define DESTAGE_COPIES 2   /* a staging layer and its fold take space at the same time */
+#define HEAD_START_MIN 20   /* thousandths of the budget, to cover the catalog's round trips */
+#define DESTAGE_COPIES 2    /* a staging layer and its fold take space at the same time */
 #define COPIES_FREE_SHARE 8 /* two generations then need half of what is free */
 
 uint64_t throttle_budget(struct throttle_facts facts)
@@ -29,7 +29,8 @@ uint64_t throttle_allowance(uint64_t budget, uint64_t frozen_weight, uint32_t pr
 	return head_start + (budget - head_start) * progress / THROTTLE_PROGRESS_DONE;
 }
 
-bool throttle_copies_have_room(uint64_t dirty_bytes, uint32_t volume_count, uint64_t copies_free_bytes)
+bool throttle_copies_have_room(uint64_t dirty_bytes, uint32_t volume_count,
+			       uint64_t copies_free_bytes)
 {
 	return dirty_bytes * DESTAGE_COPIES * volume_count <= copies_free_bytes;
 }

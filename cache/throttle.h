@@ -25,4 +25,5 @@ uint64_t throttle_budget(struct throttle_facts facts);
 /* How much of its budget the open generation may use by now. `progress` is the frozen one's. */
 uint64_t throttle_allowance(uint64_t budget, uint64_t frozen_weight, uint32_t progress);
 /* Whether the copies surely have room to destage so much. */
-bool throttle_copies_have_room(uint64_t dirty_bytes, uint32_t volume_count, uint64_t copies_free_bytes);
+bool throttle_copies_have_room(uint64_t dirty_bytes, uint32_t volume_count,
+			       uint64_t copies_free_bytes);

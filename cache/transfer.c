@@ -5,7 +5,8 @@
 
 #include "base/timeouts.h"
 
-#define LANE_COUNT 8 /* 2 MiB in flight: enough to fill a link, too little to hold up its other users */
+#define LANE_COUNT                                                                                 \
+	8 /* 2 MiB in flight: enough to fill a link, too little to hold up its other users */
 #define PROGRESS_COPIED 750
 #define PROGRESS_FOLDED 970
 
@@ -174,7 +175,8 @@ static bool take_piece(struct lane *lane)
 		lane->weight = transfer->next_chunk == 0 ? volume->cache->object_weight : 0;
 		if (dirty_next_piece(object, &transfer->next_chunk, &lane->piece)) {
 			lane->index = object->index;
-			lane->weight += (uint64_t)block_set_count(&lane->piece.written) * BLOCK_BYTES;
+			lane->weight +=
+				(uint64_t)block_set_count(&lane->piece.written) * BLOCK_BYTES;
 			return true;
 		}
 		transfer->next_chunk = 0;

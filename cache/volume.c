@@ -52,8 +52,10 @@ void cached_set_phase(struct cached_volume *volume, enum phase phase)
 void cached_set_trouble(struct cached_volume *volume, enum cache_trouble trouble)
 {
 	static const char *const texts[] = {
-		[CACHE_SSD_LOST] = "waits, because its dirty data is on a cache that is missing or has failed",
-		[CACHE_SSD_DAMAGED] = "cannot be destaged, because dirty data on its cache is damaged",
+		[CACHE_SSD_LOST] =
+			"waits, because its dirty data is on a cache that is missing or has failed",
+		[CACHE_SSD_DAMAGED] =
+			"cannot be destaged, because dirty data on its cache is damaged",
 		[CACHE_COPIES_FULL] = "cannot be destaged until its copies have more space",
 		[CACHE_FOLDING] = "waits until what was destaged last has been put in place",
 	};
@@ -103,7 +105,8 @@ static void proposal_landed(struct cached_volume *volume, enum catalog_change_ki
 
 static void proposed(struct cluster_proposal *proposal)
 {
-	struct cached_volume *volume = CONTAINER_OF(proposal, struct volume_proposal, proposal)->volume;
+	struct cached_volume *volume =
+		CONTAINER_OF(proposal, struct volume_proposal, proposal)->volume;
 	bool has_landed = proposal->error.status == STATUS_OK;
 
 	if (has_landed && volume->below != NULL)
@@ -154,9 +157,10 @@ static void write_header(struct cached_volume *volume)
 		io_random(volume->cache->io, &volume->dirty_id, sizeof(volume->dirty_id));
 		volume->dirty_id &= DIRTY_ID_MASK;
 	}
-	volume->header = (struct change){.kind = CHANGE_WRITE,
-					 .object = {dirty_layer(volume->dirty_id, DIRTY_HEADER_SLOT), 0},
-					 .version = {DIRTY_TERM, 1}};
+	volume->header =
+		(struct change){.kind = CHANGE_WRITE,
+				.object = {dirty_layer(volume->dirty_id, DIRTY_HEADER_SLOT), 0},
+				.version = {DIRTY_TERM, 1}};
 	volume->header_request = (struct engine_change){.change = &volume->header};
 	volume->is_busy = true;
 	engine_change(volume->cache->engine, &volume->header_request, header_written);
@@ -201,7 +205,8 @@ static void cope_without_ssd(struct cached_volume *volume)
 		return;
 	if (volume->stage >= STAGE_FOLDING) {
 		destage_step(volume);
-	} else if (volume->open->is_promised || (volume->frozen != NULL && volume->frozen->is_promised)) {
+	} else if (volume->open->is_promised ||
+		   (volume->frozen != NULL && volume->frozen->is_promised)) {
 		IO_MARK(volume->cache->io, "cache: the SSD failed with dirty data");
 		cached_set_trouble(volume, CACHE_SSD_LOST);
 		cached_set_phase(volume, PHASE_LOST);

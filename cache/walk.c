@@ -27,7 +27,8 @@ static void next_page(struct walk *walk)
 	list->page = list->next_page;
 	if (list->page == PAGE_NONE) {
 		if (walk->generation != NULL &&
-		    walk->object_count != engine_usage(walk->engine, list->layer, list->group).object_count)
+		    walk->object_count !=
+			    engine_usage(walk->engine, list->layer, list->group).object_count)
 			note_status(walk, STATUS_CORRUPT);
 		walk->object_count = 0;
 		list->page = 0;
@@ -85,8 +86,10 @@ static void remove_object(struct walk *walk, struct object_id object, struct ver
 {
 	struct removal *removal = HEAP_NEW(walk->heap, struct removal);
 	removal->walk = walk;
-	removal->change = (struct change){
-		.kind = CHANGE_INSTALL, .object = object, .follows = version, .replaced = ALL_CHUNKS};
+	removal->change = (struct change){.kind = CHANGE_INSTALL,
+					  .object = object,
+					  .follows = version,
+					  .replaced = ALL_CHUNKS};
 	removal->request.change = &removal->change;
 	engine_change(walk->engine, &removal->request, removed);
 }
@@ -97,7 +100,8 @@ static void listed(struct engine_list *list)
 
 	walk->pending_count = 1;
 	for (uint32_t slot = 0; slot < PAGE_OBJECTS && list->status == STATUS_OK; slot++) {
-		struct object_id object = {list->layer, object_index_at(list->group, list->page, slot)};
+		struct object_id object = {list->layer,
+					   object_index_at(list->group, list->page, slot)};
 		if (version_equal(list->versions[slot], VERSION_NONE))
 			continue;
 		walk->pending_count++;

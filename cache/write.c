@@ -3,7 +3,8 @@
 
 #include "base/timeouts.h"
 
-#define EARLY_MEMORY_SHARE 4 /* of the cache's memory, for data that is acknowledged and not stored */
+#define EARLY_MEMORY_SHARE                                                                         \
+	4 /* of the cache's memory, for data that is acknowledged and not stored */
 #define EARLY_OVERHEAD_BYTES 1024
 #define SSD_SHARE_OF_A_CHANGE 8 /* the read cache keeps that much free */
 
@@ -142,8 +143,8 @@ static bool probe_unmap(struct write *write)
 	struct cached_volume *volume = write->job.volume;
 	const struct block_request *block = write->job.block;
 
-	if (block->operation != BLOCK_UNMAP || write->is_known_to_matter || block->chain.count > 1 ||
-	    generation_find(volume->open, block->index) != NULL ||
+	if (block->operation != BLOCK_UNMAP || write->is_known_to_matter ||
+	    block->chain.count > 1 || generation_find(volume->open, block->index) != NULL ||
 	    generation_find(volume->frozen, block->index) != NULL)
 		return false;
 	struct probe *probe = HEAP_NEW(volume->cache->heap, struct probe);
@@ -181,9 +182,11 @@ static bool is_admitted(struct cached_volume *volume, uint64_t size_bytes)
 		return false;
 	}
 	if (volume->frozen == NULL)
-		return cached_wants_dirty(volume) && cached_weight(volume, volume->open) < volume->budget;
+		return cached_wants_dirty(volume) &&
+		       cached_weight(volume, volume->open) < volume->budget;
 	return cached_weight(volume, volume->open) <
-	       throttle_allowance(volume->budget, cached_weight(volume, volume->frozen), volume->progress);
+	       throttle_allowance(volume->budget, cached_weight(volume, volume->frozen),
+				  volume->progress);
 }
 
 static void write_step(struct job *job)

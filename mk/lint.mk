@@ -1,6 +1,6 @@
 # Formatting and static checks. A C file is tidied again only after it or any header has changed.
 
-LINT_FOLDERS := $(wildcard store admin tgt-backend tests)
+LINT_FOLDERS := $(wildcard store cache admin tgt-backend tests)
 LINT_SOURCES := $(shell find $(LINT_FOLDERS) -name '*.c')
 LINT_HEADERS := $(shell find $(LINT_FOLDERS) -name '*.h')
 LINT_SCRIPTS = $(shell grep -rlE '^.!/bin/(ba)?sh|^. shellcheck shell' .ci scripts $(LINT_FOLDERS))

@@ -90,10 +90,10 @@
 
 /* cache/ */
 #define CACHE_TICK_MS 100
-#define CACHE_DESTAGE_MS 5000 /* that a change may wait for others to merge with it */
+#define CACHE_DESTAGE_MS 5000     /* that a change may wait for others to merge with it */
 #define CACHE_DIRTY_AGE_MS 300000 /* the default for dirty_age */
-#define CACHE_IDLE_MS 30000 /* without a change, before a drained volume is marked clean (C1) */
-#define CACHE_BYPASS_MS 10000 /* of writing through, after a write that did not suit the SSD */
+#define CACHE_IDLE_MS 30000    /* without a change, before a drained volume is marked clean (C1) */
+#define CACHE_BYPASS_MS 10000  /* of writing through, after a write that did not suit the SSD */
 #define CACHE_REQUEST_MS 30000 /* for one step of destaging, before it is tried again */
 #define CACHE_RETRY_MS 500
 #define CACHE_DRAIN_MS 60000 /* that a stopping daemon goes on destaging */
