@@ -1,25 +1,13 @@
 /* Measures how three nodes on this machine fail over and repair. docs/performance.md has the
  * method. It is a program of the system test harness, so a lost write fails it; a slow figure does
  * not. */
+#include "tests/bench/figures.h"
 #include "tests/system/rig.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define CHECKED_BYTES (32 * MIB)
 #define ROUNDS 3
-
-static void report(const char *what, const char *figure)
-{
-	printf("| %-58s | %s |\n", what, figure);
-	fflush(stdout);
-}
-
-static double mib(uint64_t size_bytes)
-{
-	return (double)size_bytes / MIB;
-}
 
 /* The longest that any command took through the two nodes other than `victim`. */
 static double stall_s(struct rig *rig, struct checker *checker, size_t victim)
@@ -126,10 +114,7 @@ END_TEST
 
 static double iops(const struct host *host, const char *pattern, const char *seconds)
 {
-	const char *line = RUN_OK(build_path("sdload"), "--pattern", pattern, "--depth", "32",
-				  "--seconds", seconds, host_url(host, 1))
-				   .out;
-	return strtod(line + strlen("iops="), NULL);
+	return SDLOAD("iops", host, 1, "--pattern", pattern, "--depth", "32", "--seconds", seconds);
 }
 
 START_TEST(iops_during_a_rebuild)

@@ -13,26 +13,35 @@
 
 #define DEPTH_MAX 256
 #define SILENCE_MS_MAX 60000
+#define SCATTER_PRIME 2654435761ULL
 #define EXIT_USAGE 64
 
 static const char usage[] =
-	"usage: sdload [--pattern randread|randwrite|read|write|fill] [--size BYTES] [--depth N]\n"
-	"              [--seconds N] [--seed N] iscsi://HOST:PORT/TARGET/LUN\n"
-	"The default is randread of 4096 bytes at depth 1 for 5 seconds. `fill` writes the whole "
-	"LUN\n"
-	"once. The writing patterns destroy what is on it.\n";
+	"usage: sdload [--pattern NAME] [--size BYTES] [--depth N] [--seconds N | --count N]\n"
+	"              [--first BYTE] [--span BYTES] [--seed N] iscsi://HOST:PORT/TARGET/LUN\n"
+	"Patterns: randread, randwrite, read and write go on for --seconds. fill writes\n"
+	"everything once, scan reads it once in order, and scatter once in a fixed shuffle.\n"
+	"The default is randread of 4096 bytes at depth 1 for 5 seconds, over the whole LUN.\n"
+	"The writing patterns destroy what is on it.\n";
+
+enum order {
+	ORDER_RISING,
+	ORDER_RANDOM,
+	ORDER_SCATTERED, /* every position once, far apart, the same in every run */
+};
 
 struct pattern {
 	const char *name;
 	bool writes;
-	bool is_random;
+	enum order order;
 	bool is_one_pass;
 };
 
 static const struct pattern patterns[] = {
-	{"randread", false, true, false}, {"randwrite", true, true, false},
-	{"read", false, false, false},    {"write", true, false, false},
-	{"fill", true, false, true},
+	{"randread", false, ORDER_RANDOM, false},  {"randwrite", true, ORDER_RANDOM, false},
+	{"read", false, ORDER_RISING, false},      {"write", true, ORDER_RISING, false},
+	{"fill", true, ORDER_RISING, true},        {"scan", false, ORDER_RISING, true},
+	{"scatter", false, ORDER_SCATTERED, true},
 };
 
 struct slot {
@@ -47,15 +56,17 @@ struct load {
 	uint64_t size_bytes;
 	uint64_t depth;
 	uint64_t seconds;
+	uint64_t count; /* of commands; 0: as many as fit in `seconds` */
+	uint64_t first_byte;
+	uint64_t span_bytes;
 	unsigned short random[3];
 
 	struct iscsi_context *iscsi;
 	int lun;
 	uint32_t block_bytes;
-	uint64_t lun_bytes;
 
 	uint64_t end_ns;
-	uint64_t next_offset;
+	uint64_t begun_count;
 	uint64_t busy_count;
 	uint64_t retry_count;
 	struct latencies latencies;
@@ -100,20 +111,26 @@ static void slot_send(struct slot *slot)
 		fail("cannot send", iscsi_get_error(load->iscsi));
 }
 
+static uint64_t next_position(struct load *load)
+{
+	uint64_t position_count = divide_up(load->span_bytes, load->size_bytes);
+	uint64_t number = load->begun_count++;
+	if (load->pattern->order == ORDER_RANDOM)
+		return (uint64_t)(erand48(load->random) * (double)position_count);
+	if (load->pattern->order == ORDER_SCATTERED)
+		return (uint64_t)((unsigned __int128)number * SCATTER_PRIME % position_count);
+	return number % position_count;
+}
+
 static void slot_begin(struct slot *slot, uint64_t time_ns)
 {
 	struct load *load = slot->load;
-	if (load->pattern->is_one_pass ? load->next_offset >= load->lun_bytes
-				       : time_ns >= load->end_ns)
+	if (load->count > 0 ? load->begun_count == load->count : time_ns >= load->end_ns)
 		return;
-	uint64_t position_count = load->lun_bytes / load->size_bytes;
-	if (load->pattern->is_random)
-		load->next_offset = (uint64_t)(erand48(load->random) * (double)position_count) *
-				    load->size_bytes;
-	slot->offset = load->next_offset % load->lun_bytes;
-	slot->data.iov_len = min_u64(load->size_bytes, load->lun_bytes - slot->offset);
+	uint64_t offset = next_position(load) * load->size_bytes;
+	slot->offset = load->first_byte + offset;
+	slot->data.iov_len = min_u64(load->size_bytes, load->span_bytes - offset);
 	slot->began_ns = time_ns;
-	load->next_offset += slot->data.iov_len;
 	load->busy_count++;
 	slot_send(slot);
 }
@@ -158,10 +175,14 @@ static void load_connect(struct load *load, const char *address)
 		fail("cannot read the capacity", iscsi_get_error(iscsi));
 	const struct scsi_readcapacity16 *capacity = scsi_datain_unmarshall(task);
 	load->block_bytes = capacity->block_length;
-	load->lun_bytes = (capacity->returned_lba + 1) * capacity->block_length;
+	uint64_t lun_bytes = (capacity->returned_lba + 1) * capacity->block_length;
 	scsi_free_scsi_task(task);
-	if (load->size_bytes % load->block_bytes != 0 || load->size_bytes > load->lun_bytes)
-		fail("--size", "it must be whole blocks, and no more than the LUN");
+	load->span_bytes = min_u64(load->span_bytes, subtract_or_zero(lun_bytes, load->first_byte));
+	if ((load->size_bytes | load->first_byte | load->span_bytes) % load->block_bytes != 0 ||
+	    load->size_bytes > load->span_bytes)
+		fail("--size, --first and --span", "they must be whole blocks, within the LUN");
+	if (load->count == 0 && load->pattern->is_one_pass)
+		load->count = divide_up(load->span_bytes, load->size_bytes);
 }
 
 static void load_serve(struct load *load)
@@ -235,11 +256,17 @@ int main(int argc, char **argv)
 		{"size", required_argument, NULL, 's'},
 		{"depth", required_argument, NULL, 'd'},
 		{"seconds", required_argument, NULL, 't'},
+		{"count", required_argument, NULL, 'n'},
+		{"first", required_argument, NULL, 'f'},
+		{"span", required_argument, NULL, 'l'},
 		{"seed", required_argument, NULL, 'r'},
 		{0},
 	};
-	static struct load load = {
-		.pattern = patterns, .size_bytes = 4096, .depth = 1, .seconds = 5};
+	static struct load load = {.pattern = patterns,
+				   .size_bytes = 4096,
+				   .depth = 1,
+				   .seconds = 5,
+				   .span_bytes = UINT64_MAX};
 	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (option == 'p')
 			load.pattern = pattern_argument();
@@ -249,6 +276,12 @@ int main(int argc, char **argv)
 			load.depth = number_argument(1, DEPTH_MAX);
 		else if (option == 't')
 			load.seconds = number_argument(1, 86400);
+		else if (option == 'n')
+			load.count = number_argument(1, UINT64_MAX);
+		else if (option == 'f')
+			load.first_byte = number_argument(0, UINT64_MAX);
+		else if (option == 'l')
+			load.span_bytes = number_argument(512, UINT64_MAX);
 		else if (option == 'r')
 			load.random[2] = (unsigned short)number_argument(0, UINT16_MAX);
 		else

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # rig sets the variables
 # The rig's network. A namespace named as FOLDER/rig-name says holds a bridge, the rules that lose
-# packets, and the initiators. Each node's namespace has a veth into it. Nothing leads outside.
+# packets, and the initiators. Each node's namespace has one veth into the bridge, and another
+# straight to the initiators, which no fault touches. Nothing leads outside.
 
 hub() {
 	[[ -e $rig/rig-name ]] || die "$rig is not up"
@@ -17,27 +18,44 @@ network_up() {
 	mkdir -p "/run/$name"
 	ip -netns "$name" -batch - <<-END
 		link set lo up
-		link add hub mtu 9000 address 02:00:00:00:00:fe type bridge
-		address add $subnet.254/24 dev hub
+		link add hub mtu 9000 type bridge
 		link set hub up
 	END
 	hub nft 'add table bridge rig; add chain bridge rig faults { type filter hook forward priority 0; }'
 }
 
 network_add() {
-	local name
+	local name address
 	name=$(<"$rig/rig-name")
+	address=$subnet.$(node_number "$1")
 	[[ ! -e /run/netns/$name-$1 ]] || return 0
 	ip netns add "$name-$1"
 	ip -netns "$name" -batch - <<-END
 		link add node-$1 mtu 9000 type veth peer name eth0 mtu 9000 netns $name-$1
 		link set node-$1 master hub up
+		link add iscsi-$1 mtu 9000 type veth peer name eth1 mtu 9000 netns $name-$1
+		address add $subnet.254/32 dev iscsi-$1
+		link set iscsi-$1 up
+		route add $address/32 dev iscsi-$1
 	END
 	ip -netns "$name-$1" -batch - <<-END
 		link set lo up
-		address add $subnet.$(node_number "$1")/24 dev eth0
+		address add $address/24 dev eth0
 		link set eth0 up
+		link set eth1 up
+		route add $subnet.254/32 dev eth1 src $address
 	END
+}
+
+# network_limit RATE|off: what each node may send to the others, and be sent by them.
+network_limit() {
+	local name node queue=(tbf rate "$1" burst 64kb latency 30ms)
+	name=$(<"$rig/rig-name")
+	[[ $1 != off ]] || queue=(pfifo limit 10000)
+	for node in $(nodes_of all); do
+		tc -netns "$name" qdisc replace dev "node-$node" root "${queue[@]}"
+		tc -netns "$name-$node" qdisc replace dev eth0 root "${queue[@]}"
+	done
 }
 
 # network_lose NODES from|to...

@@ -82,6 +82,26 @@ void host_set_disks(struct host *host, const char *format, ...)
 	file_write_text(host->config_path, config);
 }
 
+json_t *config_replace(const struct host *host, const char *section, const char *key, json_t *value)
+{
+	json_t *config = json_load_file(host->config_path, 0, NULL);
+	json_t *object = section != NULL ? json_object_get(config, section) : config;
+	json_t *before = json_incref(json_object_get(object, key));
+	ck_assert_int_eq(value != NULL ? json_object_set(object, key, value)
+				       : json_object_del(object, key),
+			 0);
+	ck_assert_int_eq(json_dump_file(config, host->config_path, JSON_INDENT(2)), 0);
+	return before;
+}
+
+void host_add_cache(const struct host *host, const char *path, const char *size)
+{
+	folder_make(path);
+	config_replace(
+		host, NULL, "cache",
+		json_pack("{ss ss s{ss}}", "path", path, "size", size, "journal", "size", "16M"));
+}
+
 static bool still_runs(pid_t pid, const char *name)
 {
 	int status = 0;

@@ -36,6 +36,13 @@ struct host *host_describe(const char *name, const char *folder, const char *por
 struct host *host_serving(const char *volume, const char *size);
 /* Writes node.json again, with this as the inside of "disks": [...]. A ' stands for a ". */
 void host_set_disks(struct host *host, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Sets a key of node.json, or of one of its sections, and returns what was there. NULL removes it.
+ */
+json_t *config_replace(const struct host *host, const char *section, const char *key,
+		       json_t *value);
+
+/* Adds a cache section, with a journal of 16 MiB, for a new folder at `path`. */
+void host_add_cache(const struct host *host, const char *path, const char *size);
 
 /* Returns once sdstored answers. */
 void daemon_start(struct host *host);

@@ -73,18 +73,6 @@ struct rig *rig_serving(size_t node_count, const char *size)
 	return rig;
 }
 
-json_t *config_replace(const struct host *host, const char *section, const char *key, json_t *value)
-{
-	json_t *config = json_load_file(host->config_path, 0, NULL);
-	json_t *object = section != NULL ? json_object_get(config, section) : config;
-	json_t *before = json_incref(json_object_get(object, key));
-	ck_assert_int_eq(value != NULL ? json_object_set(object, key, value)
-				       : json_object_del(object, key),
-			 0);
-	ck_assert_int_eq(json_dump_file(config, host->config_path, JSON_INDENT(2)), 0);
-	return before;
-}
-
 json_t *status_of(const struct host *host)
 {
 	struct outcome outcome = SDADMIN(host, "--json", "status");
@@ -116,6 +104,12 @@ json_t *node_seen_by(const struct host *host, const char *name)
 bool sees_node_up(const struct host *host, const char *name)
 {
 	return json_is_true(json_object_get(node_seen_by(host, name), "up"));
+}
+
+uint64_t bytes_sent_to(const struct rig *rig, const struct host *host)
+{
+	const char *path = textf("/sys/class/net/node-%s/statistics/tx_bytes", host->name);
+	return strtoull(RUN_OK("tests/rig/rig", rig->folder, "exec", "cat", path).out, NULL, 10);
 }
 
 uint64_t bytes_moved(const struct host *host)

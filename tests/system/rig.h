@@ -30,11 +30,6 @@ void rig_add_volume(struct rig *rig, const char *size);
 /* All three of those. */
 struct rig *rig_serving(size_t node_count, const char *size);
 
-/* Sets a key of node.json, or of one of its sections, and returns what was there. NULL removes it.
- */
-json_t *config_replace(const struct host *host, const char *section, const char *key,
-		       json_t *value);
-
 /* sdadmin status, whatever the health. */
 json_t *status_of(const struct host *host);
 bool health_is(const struct host *host, const char *health);
@@ -43,6 +38,8 @@ const char *problems_of(const struct host *host);
 /* The entry for `name` in the status that `host` gives, or NULL. */
 json_t *node_seen_by(const struct host *host, const char *name);
 bool sees_node_up(const struct host *host, const char *name);
+/* All that the other nodes have sent it, as its link counts. */
+uint64_t bytes_sent_to(const struct rig *rig, const struct host *host);
 uint64_t bytes_moved(const struct host *host);
 /* Waits until every copy is current and none is being moved. */
 void await_health(const struct host *host);

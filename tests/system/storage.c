@@ -22,7 +22,8 @@ const char *loop_device_new(const char *name, uint64_t size_bytes)
 	int file_fd = open(test_path(name), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	ck_assert_msg(control_fd >= 0 && file_fd >= 0, "no loop device: %s", strerror(errno));
 	ck_assert_int_eq(ftruncate(file_fd, (off_t)size_bytes), 0);
-	struct loop_config config = {.fd = (uint32_t)file_fd, .info.lo_flags = LO_FLAGS_AUTOCLEAR};
+	struct loop_config config = {.fd = (uint32_t)file_fd,
+				     .info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO};
 	/* Another program may take the free device first. The one that is ours stays open. */
 	for (uint64_t began_ms = now_ms();;) {
 		const char *path = textf("/dev/loop%d", ioctl(control_fd, LOOP_CTL_GET_FREE));
@@ -36,7 +37,7 @@ const char *loop_device_new(const char *name, uint64_t size_bytes)
 
 static void filesystem_mount(const struct filesystem *filesystem)
 {
-	if (mount(filesystem->device, filesystem->path, "ext4", 0, NULL) != 0)
+	if (mount(filesystem->device, filesystem->path, filesystem->type, 0, NULL) != 0)
 		ck_abort_msg("cannot mount %s: %s", filesystem->device, strerror(errno));
 }
 
@@ -46,15 +47,24 @@ static void filesystem_unmount(void *context)
 	WAIT_UNTIL(umount(((struct filesystem *)context)->path) == 0);
 }
 
-struct filesystem *filesystem_new(const char *name, uint64_t size_bytes)
+void keep_mounts_private(void)
 {
 	ck_assert_int_eq(unshare(CLONE_NEWNS), 0);
 	ck_assert_int_eq(mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
+}
+
+struct filesystem *filesystem_new(const char *type, uint64_t size_bytes)
+{
+	keep_mounts_private();
 	struct filesystem *filesystem = allocate(sizeof(*filesystem));
-	filesystem->device = loop_device_new(textf("%s.ext4", name), size_bytes);
-	filesystem->path = test_path(name);
+	filesystem->device = loop_device_new("filesystem", size_bytes);
+	filesystem->type = type;
+	filesystem->path = test_path("mount");
 	folder_make(filesystem->path);
-	RUN_OK("mkfs.ext4", "-q", "-b", "4096", filesystem->device);
+	if (strcmp(type, "ext4") == 0) /* its blocks would be smaller on a device this small */
+		RUN_OK("mkfs.ext4", "-q", "-b", "4096", filesystem->device);
+	else
+		RUN_OK(textf("mkfs.%s", type), "-q", filesystem->device);
 	filesystem_mount(filesystem);
 	at_test_end(filesystem_unmount, filesystem);
 	return filesystem;

@@ -6,14 +6,18 @@
 /* A new loop device over a sparse file. It goes when the test ends. Needs root. */
 const char *loop_device_new(const char *name, uint64_t size_bytes);
 
-/* An ext4 filesystem that only this test sees, and whose power can be cut. Needs root. */
+/* What the test and its programs mount from now on goes when they end. Needs root. */
+void keep_mounts_private(void);
+
+/* A filesystem that only this test sees. The power of ext4 and xfs can be cut. Needs root. */
 struct filesystem {
+	const char *type;
 	const char *device;
 	const char *path;
 };
 
-/* Mounts it on test_path(name). Call it before making a host or a checker. */
-struct filesystem *filesystem_new(const char *name, uint64_t size_bytes);
+/* One for a test. Call it before making a host, a rig or a checker. */
+struct filesystem *filesystem_new(const char *type, uint64_t size_bytes);
 /* From now on nothing more reaches the device, and what was not synced is lost. */
 void filesystem_cut_power(struct filesystem *filesystem);
 /* Once nothing uses it: mounts it again, as after a boot. */

@@ -8,10 +8,14 @@
 
 #define CHECKED_BYTES (24 * MIB)
 
+/* A host that has a cache writes back. */
 static struct checker *serve_under_load(struct host *host)
 {
+	bool has_cache =
+		json_object_get(json_load_file(host->config_path, 0, NULL), "cache") != NULL;
 	daemon_start(host);
-	SDADMIN_OK(host, "volume", "create", "v", "64M");
+	SDADMIN_OK(host, "volume", "create", "v", "64M", "--cache",
+		   has_cache ? "writeback" : "writethrough");
 	host_export(host, 1, "v");
 	return checker_start(&host, 1, 1, CHECKED_BYTES);
 }
@@ -99,6 +103,33 @@ START_TEST(a_node_may_have_several_disks)
 }
 END_TEST
 
+/* With a low dirty limit, so that kills meet every step of destaging. */
+static void add_busy_cache(const struct host *host, const char *path, const char *io)
+{
+	host_add_cache(host, path, "64M");
+	config_replace(host, "cache", "dirty_limit", json_string("16M"));
+	config_replace(host, "cache", "local_reads", json_string("cache"));
+	config_replace(host, "cache", "io", json_string(io));
+}
+
+START_TEST(sigkill_under_write_back_loses_nothing)
+{
+	struct host *host = host_new("a");
+	add_busy_cache(host, test_path("ssd"), _i == 0 ? "direct" : "page");
+	kill_in_rounds(host, number_from_environment("ROUNDS", is_long_run() ? 100 : 4));
+}
+END_TEST
+
+START_TEST(the_cache_may_be_on_a_device)
+{
+	struct host *host = host_new("a");
+	add_busy_cache(host, test_path("ssd"), "direct");
+	config_replace(host, "cache", "device", json_string(loop_device_new("flash", 64 * MIB)));
+	kill_in_rounds(host, 2);
+	ck_assert(!file_exists(test_path("ssd/data")));
+}
+END_TEST
+
 static void cut_power(struct filesystem *filesystem, struct host *host, struct checker *checker)
 {
 	/* A daemon does not live to see its disk fail. What it has under way goes on until the cut.
@@ -128,10 +159,14 @@ static struct host *host_on(const struct filesystem *filesystem, const char *mor
 	return host;
 }
 
+/* With direct I/O, with page I/O, and with a write-back cache. */
 START_TEST(a_power_cut_under_load_loses_nothing)
 {
-	struct filesystem *filesystem = filesystem_new("mount", 256 * MIB);
-	struct host *host = host_on(filesystem, io_mode(_i));
+	struct filesystem *filesystem = filesystem_new("ext4", 384 * MIB);
+	struct host *host = host_on(filesystem, io_mode(_i % 2));
+	if (_i == 2)
+		add_busy_cache(host, textf("%s/ssd", filesystem->path), "page");
+	RUN_OK("sync", "-f", filesystem->path);
 	struct checker *checker = serve_under_load(host);
 	for (int round = 0; round < (is_long_run() ? 30 : 3); round++) {
 		checker_await(checker, host);
@@ -143,7 +178,7 @@ END_TEST
 
 START_TEST(s4_a_resize_outlives_a_power_cut)
 {
-	struct filesystem *filesystem = filesystem_new("mount", 256 * MIB);
+	struct filesystem *filesystem = filesystem_new("ext4", 384 * MIB);
 	struct host *host = host_on(filesystem, "");
 	daemon_start(host);
 	SDADMIN_OK(host, "volume", "create", "v", "16M");
@@ -213,10 +248,12 @@ const char *system_add_tests(void)
 	ADD_TEST(s1_replay_ends_at_the_last_acknowledged_state);
 	ADD_ROOT_TEST(s4_a_resize_outlives_a_power_cut);
 	ADD_TEST(sigkill_under_load_loses_nothing);
-	system_add(a_power_cut_under_load_loses_nothing, 2, NEEDS_ROOT);
+	system_add(a_power_cut_under_load_loses_nothing, 3, NEEDS_ROOT);
 	ADD_LOOP_TEST(the_journal_may_be_in_a_directory, 2);
 	ADD_TEST(the_journal_may_be_a_file);
 	system_add(the_journal_and_the_data_may_be_on_devices, 2, NEEDS_ROOT);
 	ADD_TEST(a_node_may_have_several_disks);
+	ADD_LOOP_TEST(sigkill_under_write_back_loses_nothing, 2);
+	ADD_ROOT_TEST(the_cache_may_be_on_a_device);
 	return "durability";
 }

@@ -251,6 +251,32 @@ START_TEST(a_file_that_holds_something_is_not_made_a_journal)
 }
 END_TEST
 
+START_TEST(s26_a_dirty_cache_cannot_be_left_out_or_moved)
+{
+	struct host *host = host_new("a");
+	const char *ssd = test_path("ssd");
+	configure(host, journal_of(host), "");
+	host_add_cache(host, ssd, "64M");
+	store_data(host);
+	SDADMIN_OK(host, "volume", "set", "v", "--cache", "writeback");
+	const uint8_t *dirty = random_bytes(test_seed() + 1, MIB);
+	initiator_write(initiator_login(host, 1), DATA_BYTES, dirty, MIB);
+	daemon_kill(host);
+
+	const char *const *paths = WORDS(ssd, host->state_path, host->disk_path, journal_of(host));
+	json_t *section = config_replace(host, NULL, "cache", NULL);
+	expect_refusal_keeping(host, ssd, paths);
+	host_add_cache(host, test_path("other"), "64M");
+	expect_refusal_keeping(host, ssd, paths);
+	ck_assert_str_eq(RUN_OK("ls", "-A", test_path("other")).out, "");
+
+	config_replace(host, NULL, "cache", section);
+	daemon_start(host);
+	expect_data(host);
+	initiator_expect(initiator_login(host, 1), DATA_BYTES, dirty, MIB);
+}
+END_TEST
+
 const char *system_add_tests(void)
 {
 	ADD_TEST(s2_an_unmounted_disk_is_not_formatted);
@@ -265,5 +291,6 @@ const char *system_add_tests(void)
 	ADD_TEST(a_second_daemon_does_not_take_the_socket);
 	system_add(a_device_that_holds_something_is_refused, ARRAY_COUNT(occupants), NEEDS_ROOT);
 	ADD_TEST(a_file_that_holds_something_is_not_made_a_journal);
+	ADD_TEST(s26_a_dirty_cache_cannot_be_left_out_or_moved);
 	return "refusals";
 }
