@@ -84,7 +84,7 @@ START_TEST(a_wrong_lun_is_refused_with_its_reason)
 		{WORDS("-b", "v", "--bsopts", textf("socket=/%0200d", 0)), "1 to 107 bytes"},
 		{WORDS("-b", "v", "--bsopts", socket, "--blocksize", "4096"),
 		 "blocks of 512 bytes"},
-		{WORDS("-b", "v", "--bsopts", socket, "--device-type", "tape"), "must be disk"},
+		{WORDS("-b", "v", "--bsopts", socket, "--device-type", "osd"), "must be disk"},
 	};
 	for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
 		const char *const *words = WORDS("--op", "new", "--mode", "logicalunit", "--tid",
