@@ -23,6 +23,7 @@ static char *config_with(const struct host *host, const char *more)
 START_TEST(both_programs_refuse_a_bad_config_alike_and_change_nothing)
 {
 	struct host *host = host_new("a");
+	const char *before = RUN_OK("find", host->folder).out;
 
 	for (size_t i = 0; i < ARRAY_COUNT(faults); i++) {
 		file_write_text(host->config_path, config_with(host, faults[i][0]));
@@ -35,7 +36,7 @@ START_TEST(both_programs_refuse_a_bad_config_alike_and_change_nothing)
 		ASSERT_CONTAINS(message, host->config_path);
 		ASSERT_CONTAINS(message, faults[i][1]);
 		ASSERT_CONTAINS(start.err, message);
-		ck_assert(!file_exists(host->state_path) && !file_exists(host->disk_path));
+		ck_assert_str_eq(RUN_OK("find", host->folder).out, before);
 	}
 	ck_assert_int_eq(SDADMIN(host, "config", "check", test_path("absent")).status, 64);
 	ck_assert_int_eq(SDADMIN(host, "config", "check", host->folder).status, 64);
@@ -62,7 +63,7 @@ START_TEST(a_node_runs_from_what_powershell_saves)
 	ck_assert(!file_exists(host->state_path));
 	daemon_start(host);
 	SDADMIN_OK(host, "volume", "create", "v", "1G");
-	ck_assert(file_exists(host->state_path) && file_exists(host->disk_path));
+	ck_assert(file_exists(host->state_path) && file_exists(textf("%s/data", host->disk_path)));
 }
 END_TEST
 
