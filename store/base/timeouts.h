@@ -56,7 +56,7 @@
 /* replicate/ */
 #define REPLICATE_TICK_MS 100    /* calls are aged, and failed disks probed, this often */
 #define REPLICATE_RETRY_MS 10    /* before a request that could not go on looks again */
-#define COPY_SLOW_MS 2000        /* for an answer from a copy that its group can do without */
+#define COPY_SLOW_MS 2000        /* without progress from a copy that its group can do without */
 #define COPY_GIVE_UP_MS 20000    /* for an answer from any copy */
 #define GROUP_WAITED_MS 1000     /* a group counts as holding up I/O for this long after it did */
 #define CATCHUP_HINDERED_MS 2000 /* before catch-up that met a full disk or damage tries again */

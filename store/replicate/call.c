@@ -36,6 +36,9 @@ void call_set_change(struct call *call, const struct change *change, struct slic
 
 static void unlink_call(struct call *call)
 {
+	if (call->route->calls.next == &call->link ||
+	    call->job.reply.data.size_bytes >= CHUNK_BYTES)
+		call->route->stalled_ticks = 0;
 	list_remove(&call->link);
 	call->route->call_count--;
 	call->route->promised_bytes -= call->space_bytes;
@@ -62,8 +65,31 @@ static void learn_from_answer(const struct call *call)
 		call->page->layer->used_blocks[call->page->group->number] = reply->used_blocks;
 }
 
+/* Going on would overwrite changes that this owner knows nothing of. Either a later term has begun,
+ * or the catalog has gone back in time. */
+static bool shows_later_version(const struct call *call)
+{
+	const struct owner *owner = call->route->owner;
+	const struct copy_request *request = &call->job.request;
+	struct version latest = {request->term, owner->sequence};
+	uint32_t slot = 0;
+
+	if (request->kind != COPY_LIST || call->job.reply.status != STATUS_OK || call->page == NULL)
+		return false;
+	while (slot < PAGE_OBJECTS && !version_below(latest, call->job.reply.versions[slot]))
+		slot++;
+	if (slot < PAGE_OBJECTS && family_may_serve(call->page->group->family))
+		io_log(owner->io, IO_LOG_ERROR,
+		       "volume %s is not served: %s holds changes that are newer than the catalog. "
+		       "Was state_dir restored from a backup? Put the latest one back",
+		       family_name(call->page->group->family), route_name(call->route).text);
+	return slot < PAGE_OBJECTS;
+}
+
 static void complete(struct call *call)
 {
+	if (shows_later_version(call))
+		call->job.reply.status = STATUS_STALE;
 	enum status status = call->job.reply.status;
 
 	unlink_call(call);
@@ -121,18 +147,14 @@ static void give_up(struct call *call)
 	done(call->context, call->route, &timed_out);
 }
 
-static uint64_t age_ms_of(const struct call *call)
-{
-	return (uint64_t)call->age_ticks * REPLICATE_TICK_MS;
-}
-
+/* A full link makes calls old, but is no failure as long as they move on. */
 static bool is_overdue(const struct call *call)
 {
-	uint64_t age_ms = age_ms_of(call);
-	if (age_ms <= COPY_SLOW_MS)
-		return false;
-	return age_ms > COPY_GIVE_UP_MS || call->route->suspect ||
-	       group_can_spare(call->page->group, call->route->disk);
+	const struct route *route = call->route;
+	if ((uint64_t)call->age_ticks * REPLICATE_TICK_MS > COPY_GIVE_UP_MS)
+		return true;
+	return route_stalled_ms(route) > COPY_SLOW_MS &&
+	       (route->suspect || group_can_spare(call->page->group, route->disk));
 }
 
 static void review_call(struct call *call)
@@ -168,11 +190,9 @@ void calls_review(struct owner *owner, bool may_probe)
 void calls_tick(struct owner *owner)
 {
 	LIST_FOR_EACH (route, &owner->routes, struct route, link) {
-		route->lagging = false;
-		LIST_FOR_EACH (call, &route->calls, struct call, link) {
+		route->stalled_ticks += route->call_count > 0;
+		LIST_FOR_EACH (call, &route->calls, struct call, link)
 			call->age_ticks++;
-			route->lagging |= age_ms_of(call) > COPY_SLOW_MS / 2;
-		}
 	}
 	calls_review(owner, true);
 }

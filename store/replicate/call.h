@@ -4,8 +4,9 @@
  *          every later one, or never, so a later list shows what became of it (R5).
  * Context: the event loop only. `done` runs exactly once, and never inside call_send().
  * Failure: a call is given up, as STATUS_TIMEOUT, when its node leaves the view or its family is
- *          released; after COPY_SLOW_MS if the group can do without that copy; and in any case
- *          after COPY_GIVE_UP_MS. Failures of the disk are noted in the route before `done`.
+ *          released; when the disk's calls have stalled for COPY_SLOW_MS, if the group can do
+ * without it; and in any case after COPY_GIVE_UP_MS. Failures of the disk are noted in the route
+ * before `done`.
  */
 #pragma once
 

@@ -28,9 +28,13 @@ static bool is_surplus(const struct collector *collector, const struct catalog_d
 	if (disk == NULL || disk->state != DISK_WORKING ||
 	    placement_wants(catalog, disk->id, layer, group))
 		return false;
-	/* A node that was away is about to be a target again, and its old copies save moving. */
-	return catalog_layer(catalog, layer) == NULL ||
-	       !catalog_member(catalog, disk->member)->away;
+	const struct catalog_layer *listed = catalog_layer(catalog, layer);
+	if (listed == NULL)
+		return true;
+	/* A node that was away is about to be a target again, and its old copies save moving. A
+	 * new term may have made a stale copy current, on the operator's word. */
+	return !catalog_member(catalog, disk->member)->away &&
+	       !copies_lag_behind(collector->copies, listed->family);
 }
 
 static void consider(void *context, const struct engine_usage *usage)

@@ -47,6 +47,11 @@ void copies_catalog_changed(struct copies *copies)
 	}
 }
 
+bool copies_lag_behind(const struct copies *copies, uint64_t family)
+{
+	return table_find(&copies->fences, TABLE_KEY(family, 0)) != NULL;
+}
+
 /* Raises the family's fence to `term`, or says that it is higher already. */
 static bool pass_fence(struct copies *copies, uint64_t family, uint64_t term)
 {

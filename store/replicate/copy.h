@@ -64,6 +64,8 @@ void copies_attach(struct copies *copies, struct engine *engine);
 void copies_detach(struct copies *copies, struct engine *engine, replicate_done_fn detached,
 		   void *context);
 void copies_catalog_changed(struct copies *copies);
+/* Whether an owner has shown a term that this node's catalog does not have yet. */
+bool copies_lag_behind(const struct copies *copies, uint64_t family);
 /* NULL unless the disk is attached. */
 struct copy_disk *copies_find(const struct copies *copies, struct uuid uuid);
 /* Whether an initiator's request has come here of late. */

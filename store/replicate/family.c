@@ -106,7 +106,8 @@ bool group_can_spare(const struct group *group, uint32_t disk)
 	for (uint32_t i = 0; i < facts.count; i++)
 		facts.copies[i].healthy &=
 			facts.copies[i].disk != disk &&
-			!route_of(group->family->owner, facts.copies[i].disk)->lagging;
+			route_stalled_ms(route_of(group->family->owner, facts.copies[i].disk)) <=
+				COPY_SLOW_MS / 2;
 	return decide_drop(&facts) != 0;
 }
 

@@ -30,7 +30,9 @@ static void was_read(void *context, struct route *route, const struct copy_reply
 	bool answered = copy_has_answered(reply->status);
 	(void)route;
 
-	if (answered && version_equal(reply->version, VERSION_DAMAGED))
+	/* While settling, the damaged copy may be the very one that is being mended. */
+	if (answered && version_equal(reply->version, VERSION_DAMAGED) &&
+	    page_is_settled(fetch->page))
 		page_doubt(fetch->page);
 	if (answered && version_equal(reply->version, fetch->version)) {
 		take_blocks(fetch, reply);

@@ -80,11 +80,18 @@ void route_failed(struct route *route, enum status cause)
 	if (route->suspect)
 		return;
 	route->suspect = true;
+	route->failed_ms = io_now_ms(owner->io);
 	io_log(owner->io, IO_LOG_WARNING, "%s does not serve its copies: %s",
 	       route_name(route).text, status_text(cause));
 	if (!route->local && cause == STATUS_UNREACHABLE)
 		cluster_report_silent(owner->cluster, route->member);
 	note_health_change(owner);
+}
+
+bool route_is_to_blame(const struct route *route)
+{
+	return !route->present || route->local ||
+	       cluster_lease_asked_ms(route->owner->cluster) > route->failed_ms;
 }
 
 void route_recovered(struct route *route)

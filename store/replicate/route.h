@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/timeouts.h"
 #include "replicate/decide.h"
 #include "replicate/owner.h"
 
@@ -28,7 +29,9 @@ struct route {
 	bool restarted; /* its daemon has, since the families were last told */
 
 	bool suspect;
-	bool lagging; /* its oldest call has waited for half of COPY_SLOW_MS */
+	uint64_t failed_ms;     /* when it became suspect */
+	uint32_t stalled_ticks; /* since its oldest call ended or became the oldest, or bulk data
+				   came */
 	struct list calls;
 	uint32_t call_count;
 
@@ -52,6 +55,14 @@ static inline bool route_is_healthy(const struct route *route)
 	return route->present && !route->suspect;
 }
 
+static inline uint64_t route_stalled_ms(const struct route *route)
+{
+	return (uint64_t)route->stalled_ticks * REPLICATE_TICK_MS;
+}
+
+/* It has failed, and the fault is not this node's own: an owner that hears nobody must not drop the
+ * copies that the others can still reach. */
+bool route_is_to_blame(const struct route *route);
 void route_failed(struct route *route, enum status cause);
 void route_recovered(struct route *route);
 struct space route_space(const struct route *route, uint64_t now_ms);

@@ -86,6 +86,10 @@ static struct set_edit choose_edit(const struct group *group, bool *for_failure)
 		return (struct set_edit){.add = newcomer, .drop = decide_swap(&facts, member)};
 	}
 	uint32_t failed = waited_on ? decide_drop(&facts) : 0;
+	if (failed != 0 && !route_is_to_blame(route_of(group->family->owner, failed))) {
+		group->family->edits_due = true; /* once the lease has been renewed */
+		failed = 0;
+	}
 	*for_failure = failed != 0;
 	return (struct set_edit){.drop = failed != 0 ? failed : decide_trim(&facts)};
 }
@@ -125,6 +129,7 @@ void sets_review(struct family *family)
 		return;
 
 	struct sets_proposal *made = NULL;
+	family->edits_due = false;
 	for (uint32_t number = 0; number < GROUP_COUNT; number++) {
 		struct group *group = &family->groups[number];
 		bool for_failure;
@@ -135,7 +140,6 @@ void sets_review(struct family *family)
 			made = new_proposal(family);
 		add_edit(made, group, edit, for_failure);
 	}
-	family->edits_due = false;
 	if (made != NULL)
 		cluster_propose(family->owner->cluster, &made->proposal, decided);
 }
