@@ -66,7 +66,7 @@ static void disable(struct host *host)
 		corosync->is_stopped = true;
 		return;
 	case 6:
-		machine_hang_disks(host->machine, 2 * CARRY_ON_NS);
+		machine_hang_disks(host->machine, CARRY_ON_NS + 1 * SECOND);
 		return;
 	case 7:
 		machine_break(host->machine, "", true);

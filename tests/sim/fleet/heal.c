@@ -8,7 +8,7 @@ void fleet_end_faults(struct fleet *fleet)
 	for (uint32_t i = 0; i < fleet->host_count; i++) {
 		struct host *host = &fleet->hosts[i];
 		host->machine->trap = FAULT_NONE;
-		host->thaw_ns = host->corosync_ns = host->machine->hang_until_ns = 0;
+		host->thaw_ns = host->corosync_ns = 0;
 		host->down_ns = 0;
 		if (host->is_member)
 			host->start_ns = 0;
@@ -18,6 +18,9 @@ void fleet_end_faults(struct fleet *fleet)
 			host_stop(host, 0);
 	}
 	sim_run_for(fleet->sim, 50 * MS);
+	for (uint32_t i = 0; i < fleet->host_count; i++)
+		sim_run_for(fleet->sim, subtract_or_zero(fleet->hosts[i].machine->hang_until_ns,
+							 fleet->sim->now_ns));
 }
 
 static const json_t *own_entry(struct host *host)

@@ -64,7 +64,7 @@ static void supervise_host(struct host *host)
 	}
 	SIM_CHECK(fleet->sim,
 		  !host_is_running(host) || !host->is_stopping || host->io->frozen ||
-			  now_ns < host->stop_ns + STOP_NS,
+			  now_ns < max_u64(host->stop_ns, host->machine->hang_until_ns) + STOP_NS,
 		  "%s does not stop", host->name);
 }
 

@@ -379,6 +379,12 @@ ssize_t io_socket_send(struct io_socket *socket, const struct iovec *parts, uint
 {
 	if (socket->error_number != 0)
 		return -socket->error_number;
+	/* On one machine, as with a unix socket, an empty send shows that the peer has closed. */
+	if (part_count == 0)
+		return socket->connected && socket->peer->io == NULL &&
+				       socket->peer->machine == socket->machine
+			       ? -EPIPE
+			       : 0;
 	if ((possible_events(socket) & IO_SOCKET_WRITABLE) == 0)
 		return -EAGAIN;
 	size_t size_bytes =
