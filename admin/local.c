@@ -17,35 +17,52 @@ static json_t *path_or_null(const char *path)
 	return path[0] == '\0' ? json_null() : json_textf("%s", path);
 }
 
-static json_t *size_or_null(uint64_t size_bytes)
+static json_t *number_or_null(uint64_t number)
 {
-	return size_bytes == 0 ? json_null() : json_integer((json_int_t)size_bytes);
+	return number == 0 ? json_null() : json_integer((json_int_t)number);
+}
+
+static json_t *describe_disk(const struct config_disk *disk)
+{
+	json_t *journal = json_pack("{so so}", "path", path_or_null(disk->journal_path), "size",
+				    number_or_null(disk->journal_bytes));
+	return json_pack("{so so so ss so}", "path", path_or_null(disk->path), "device",
+			 path_or_null(disk->device), "size", number_or_null(disk->size_bytes), "io",
+			 disk->page_io ? "page" : "direct", "journal", journal);
+}
+
+static json_t *describe_cache(const struct config_cache *cache)
+{
+	json_t *object = describe_disk(&cache->disk);
+
+	json_object_set_new(object, "local_reads",
+			    json_string(cache->caches_local_reads ? "cache" : "bypass"));
+	json_object_set_new(object, "dirty_limit", number_or_null(cache->dirty_bytes_max));
+	json_object_set_new(object, "dirty_age", number_or_null(cache->dirty_age_ms / 1000));
+	return object;
+}
+
+static json_t *describe_cluster(const struct config_cluster *cluster)
+{
+	return json_pack("{ss ss so so}", "name", cluster->name, "listen", cluster->listen,
+			 "key_file", path_or_null(cluster->key_file), "rebuild_after",
+			 number_or_null(cluster->rebuild_after_ms / 1000));
 }
 
 /* The config as the daemon will understand it. */
 static json_t *describe_node(const struct config *config)
 {
 	json_t *disks = json_array();
-	json_t *cluster = json_null();
+	json_t *cache = config->has_cache ? describe_cache(&config->cache) : json_null();
+	json_t *cluster = config->has_cluster ? describe_cluster(&config->cluster) : json_null();
 
-	for (const struct config_disk *disk = config->disks;
-	     disk < config->disks + config->disk_count; disk++)
-		json_array_append_new(disks, json_pack("{so so so ss s{so so}}", "path",
-						       path_or_null(disk->path), "device",
-						       path_or_null(disk->device), "size",
-						       size_or_null(disk->size_bytes), "io",
-						       disk->page_io ? "page" : "direct", "journal",
-						       "path", path_or_null(disk->journal_path),
-						       "size", size_or_null(disk->journal_bytes)));
-	if (config->has_cluster)
-		cluster = json_pack("{ss ss so sI}", "name", config->cluster.name, "listen",
-				    config->cluster.listen, "key_file",
-				    path_or_null(config->cluster.key_file), "rebuild_after",
-				    (json_int_t)(config->cluster.rebuild_after_ms / 1000));
-	return json_pack("{ss ss so so sI so so}", "name", config->name, "zone", config->zone,
+	for (uint32_t i = 0; i < config->disk_count; i++)
+		json_array_append_new(disks, describe_disk(&config->disks[i]));
+	return json_pack("{ss ss so so so so so so}", "name", config->name, "zone", config->zone,
 			 "state_dir", path_or_null(config->state_dir), "socket",
-			 path_or_null(config->socket), "memory", (json_int_t)config->memory_bytes,
-			 "disks", disks, "cluster", cluster);
+			 path_or_null(config->socket), "memory",
+			 number_or_null(config->memory_bytes), "disks", disks, "cache", cache,
+			 "cluster", cluster);
 }
 
 enum status run_config_check(struct admin *admin)
@@ -70,8 +87,9 @@ enum status run_config_check(struct admin *admin)
 	const struct config *node = &summary.node;
 	admin->document = json_pack(
 		"{so ss so}", "message",
-		json_textf("%s is valid: node %s, %u disk%s, %s%s.", path, node->name,
+		json_textf("%s is valid: node %s, %u disk%s, %s%s%s.", path, node->name,
 			   node->disk_count, plural(node->disk_count),
+			   node->has_cache ? "a cache, " : "",
 			   node->has_cluster ? "in cluster " : "alone", node->cluster.name),
 		"kind", "node", "node", describe_node(node));
 	return STATUS_OK;

@@ -1,5 +1,5 @@
 /* sdadmin as scripts and people meet it. test_images.c has import and export. */
-#include "tests/system/host.h"
+#include "tests/system/rig.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -81,7 +81,7 @@ START_TEST(help_covers_every_command)
 		ASSERT_CONTAINS(help, "Example:\n  sdadmin ");
 		count++;
 	}
-	ck_assert_int_ge(count, 19);
+	ck_assert_int_ge(count, 22);
 	ck_assert_ptr_null(strstr(RUN_OK(program, "node", "-h").out, "volume list"));
 	ASSERT_CONTAINS(member_text(outcome_json(RUN_OK(program, "--json", "--help")), "message"),
 			"Usage");
@@ -138,6 +138,48 @@ START_TEST(volumes_are_managed_and_shown)
 	SDADMIN_OK(host, "volume", "delete", "v", "--yes");
 	SDADMIN_OK(host, "volume", "delete", "-y", "big");
 	ck_assert_str_eq(SDADMIN_OK(host, "--json", "volume", "list").out, "[]\n");
+}
+END_TEST
+
+static json_t *cached_volume(const struct host *host)
+{
+	return json_array_get(json_object_get(SDADMIN_JSON(host, "cache", "status"), "volumes"), 0);
+}
+
+START_TEST(a_cache_is_shown_flushed_and_discarded)
+{
+	struct host *host = host_with_volume();
+	const char *image = test_path("image");
+
+	ASSERT_CONTAINS(SDADMIN_OK(host, "cache", "status").out, "No node");
+	SDADMIN_OK(host, "cache", "flush", "v");
+	daemon_stop(host);
+	config_replace(host, NULL, "cache", json_pack("{ssss}", "path", "ssd", "size", "128M"));
+	daemon_start(host);
+	ASSERT_CONTAINS(SDADMIN_OK(host, "volume", "set", "v", "--cache", "unsafe").err, "lost");
+	ASSERT_CONTAINS(SDADMIN_OK(host, "volume", "set", "v", "--cache", "writeback").err, "SSD");
+
+	file_write(image, random_bytes(1, 64 * KIB), 64 * KIB);
+	SDADMIN_OK(host, "volume", "import", "v", image);
+	ck_assert(json_is_true(json_object_get(cached_volume(host), "dirty")));
+	const char *shown = SDADMIN_OK(host, "cache", "status").out;
+	ASSERT_CONTAINS(shown, textf("%s/ssd\n", host->folder));
+	ASSERT_CONTAINS(shown, "v       writeback  a      yes");
+	expect_failure(host, WORDS("cache", "flush", "w"), 5, "no volume named w");
+
+	ck_assert_uint_eq(member_number(SDADMIN_JSON(host, "cache", "flush", "v"), "dirty_bytes"),
+			  0);
+	ck_assert(json_is_false(json_object_get(cached_volume(host), "dirty")));
+	SDADMIN_OK(host, "volume", "import", "v", image);
+	daemon_kill(host);
+	RUN_OK("rm", "-r", textf("%s/ssd", host->folder));
+	daemon_start(host);
+	ASSERT_CONTAINS(SDADMIN_OK(host, "cache", "status").out, "\nVolume v: ");
+	ck_assert_int_ne(SDADMIN(host, "cache", "flush", "v").status, 0);
+	expect_failure(host, WORDS("cache", "discard", "v"), 64, "--yes");
+	SDADMIN_OK(host, "cache", "discard", "v", "--yes");
+	SDADMIN_OK(host, "volume", "export", "v", test_path("exported"));
+	RUN_OK("cmp", "-n", "65536", image, test_path("exported"));
 }
 END_TEST
 
@@ -263,6 +305,7 @@ const char *system_add_tests(void)
 	ADD_TEST(help_covers_every_command);
 	ADD_TEST(each_outcome_has_its_exit_code);
 	ADD_TEST(volumes_are_managed_and_shown);
+	ADD_TEST(a_cache_is_shown_flushed_and_discarded);
 	ADD_TEST(the_socket_comes_from_the_option_or_the_environment);
 	ADD_TEST(a_terminal_is_asked_before_data_is_destroyed);
 	ADD_TEST(a_frozen_daemon_is_given_up_on);

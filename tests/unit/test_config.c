@@ -10,6 +10,7 @@
 #define NODE(rest) "{'name': 'a', " rest "}"
 #define DISK(rest) NODE("'disks': [{'path': '/d', " rest "}]")
 #define CLUSTER(rest) NODE("'cluster': {'name': 'p', 'key_file': '/k', " rest "}")
+#define CACHE(rest) NODE("'cache': {'path': '/c', " rest "}")
 #define VOLUME(rest) "{'volumes': [{'name': 'v', " rest "}]}"
 #define TARGET(rest) "{'targets': [{'iqn': 'iqn.2026-12.org.example:t', " rest "}]}"
 #define OPEN_TARGET(rest) TARGET("'initiators': ['ALL'], " rest)
@@ -83,6 +84,27 @@ START_TEST(every_key_is_read)
 	ck_assert_str_eq(config->cluster.name, "p");
 	ck_assert_str_eq(config->cluster.listen, "[2001:db8::1]:7400");
 	ck_assert_str_eq(config->cluster.key_file, "/k");
+}
+END_TEST
+
+START_TEST(a_cache_is_a_disk_with_limits_of_its_own)
+{
+	const struct config_cache *cache = &config->cache;
+
+	ASSERT_DONE(check(CACHE("'local_reads': 'bypass'")));
+	ck_assert(config->has_cache && config->disk_count == 0 && !cache->caches_local_reads &&
+		  cache->dirty_bytes_max == 0 && cache->dirty_age_ms == 0);
+	ASSERT_DONE(check(
+		CACHE("'device': '/dev/x', 'size': '1G', 'io': 'page', 'journal': {'size': '8M'}, "
+		      "'local_reads': 'cache', 'dirty_limit': '768M', 'dirty_age': 30")));
+	ck_assert_str_eq(cache->disk.path, "/c");
+	ck_assert_str_eq(cache->disk.device, "/dev/x");
+	ck_assert(cache->disk.size_bytes == GIB && cache->disk.page_io &&
+		  cache->disk.journal_bytes == 8 * MIB);
+	ck_assert(cache->caches_local_reads && cache->dirty_bytes_max == 768 * MIB &&
+		  cache->dirty_age_ms == 30000);
+	ASSERT_DONE(check(VOLUME("'size': '1G', 'cache': 'writeback'")));
+	ASSERT_DONE(check(VOLUME("'size': '1G', 'cache': 'unsafe'")));
 }
 END_TEST
 
@@ -184,7 +206,17 @@ static const char *const refusals[][2] = {
 	{CLUSTER("'listen': '192.0.2.1:1', 'rebuild_after': '10ms'"),
 	 "cluster.rebuild_after: expected a time"},
 	{CLUSTER("'listen': '192.0.2.1:1', 'rebuild_after': 'nan'"), "expected a time"},
-	{NODE("'cache': {}"), "cache: this section is not available"},
+	{NODE("'cache': {}"), "cache.path: this key is required"},
+	{CACHE("'local_reads': 'yes'"), "not one of \"bypass\", \"cache\""},
+	{CACHE("'mode': 'writeback'"), "cache.mode: unknown key"},
+	{CACHE("'size': '1G', 'dirty_limit': '769M'"),
+	 "dirty_limit: this is more than three quarters"},
+	{CACHE("'dirty_limit': 50"), "minimum of 4 MiB"},
+	{CACHE("'dirty_age': '2d'"), "cache.dirty_age: expected a time from 1 s to 24 h"},
+	{NODE("'disks': [{'path': '/d'}], 'cache': {'path': '/d/c'}"),
+	 "cache.path: /d/c lies inside disks[0].path"},
+	{NODE("'cache': {'path': '/c'}, 'disks': [{'path': '/d', 'journal': {'path': '/c/j'}}]"),
+	 "lies inside cache.path"},
 	{NODE("'iscsi': {}"), "iscsi: this section is not available"},
 	{NODE("'metrics': {}"), "metrics: this section is not available"},
 
@@ -196,7 +228,7 @@ static const char *const refusals[][2] = {
 	{VOLUME("'size': '1G', 'copies': 6"), "6 is not from 1 to 5"},
 	{VOLUME("'size': '1G', 'copies': '3'"), "a number without quotes"},
 	{VOLUME("'size': '1G', 'copies': 2, 'min_copies': 3"), "min_copies: 3 is not from 1 to 2"},
-	{VOLUME("'size': '1G', 'cache': 'writeback'"), "cache: this mode is not available"},
+	{VOLUME("'size': '1G', 'cache': 'write-back'"), "cache: \"write-back\" is not one of"},
 	{VOLUME("'size': '1G'}, {'name': 'v', 'size': '1G'"),
 	 "volumes[1].name: v is also volumes[0].name"},
 	{"{'targets': [{'iqn': 'esx'}]}", "targets[0].iqn: \"esx\" is not an iSCSI name"},
@@ -304,6 +336,7 @@ const char *unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_fault_is_named_with_its_place, 0, ARRAY_COUNT(refusals));
 	tcase_add_test(tests, only_the_name_is_required);
 	tcase_add_test(tests, every_key_is_read);
+	tcase_add_test(tests, a_cache_is_a_disk_with_limits_of_its_own);
 	tcase_add_test(tests, relative_paths_start_at_the_file_and_links_are_kept);
 	tcase_add_test(tests, an_overlap_is_seen_through_a_link);
 	tcase_add_test(tests, size_and_nesting_have_limits);
