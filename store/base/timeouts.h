@@ -63,6 +63,8 @@
 #define FOREGROUND_BUSY_MS 200   /* background work yields for this long after a request */
 #define BACKGROUND_REST_MAX_MS 2000 /* between two steps of it */
 #define LOSS_LOG_MS 1000            /* between log lines about reads of lost blocks */
+#define FREE_SPACE_REFRESH_MS                                                                      \
+	1000                  /* before an idle disk is asked again, if someone wants to know */
 #define COLLECT_DELAY_MS 100  /* from a change of the catalog to the search for surplus objects */
 #define COLLECT_IDLE_MS 30000 /* between two searches otherwise */
 

@@ -4,14 +4,16 @@
  * Promise: a change that ends with STATUS_OK is durable on every current copy (R2), and every
  *          answer was true while this node held its lease (R7).
  * Order:   the caller's range locks keep a change apart from every other read or change of the
- *          same blocks, from submission until `done`. A map or a stat needs no lock. Other requests
- * run side by side, also within one object. Context: the event loop only. `done` never runs inside
- * block_submit(). The caller limits the requests in flight. Failure: a request waits through failed
- * copies and a lapsed lease, and ends with STATUS_TIMEOUT    if it still waits at `not_after_ms`. A
- * step under way is not cut short, but is itself bounded (COPY_GIVE_UP_MS); STATUS_NOT_OWNER  if
- * the family was released or has a newer term; STATUS_FULL       for a write that needs space (R9).
- * Nothing was changed; STATUS_CORRUPT    if no current copy has a good version of a block that was
- * asked for.
+ *          same blocks, from submission until `done`. A map or a stat needs no lock. Others run
+ *          side by side, also within one object.
+ * Context: the event loop only. `done` never runs inside block_submit(). The caller limits the
+ *          requests in flight.
+ * Failure: a request waits through failed copies and a lapsed lease, and ends with
+ *            STATUS_TIMEOUT    if it still waits at `not_after_ms`. A step under way is not cut
+ *                              short, but is itself bounded (COPY_GIVE_UP_MS);
+ *            STATUS_NOT_OWNER  if the family was released or has a newer term;
+ *            STATUS_FULL       for a write that needs space (R9). Nothing was changed;
+ *            STATUS_CORRUPT    if no current copy has a good version of a block that was asked for.
  *
  *          No copy is sent a change after its `not_after_ms`. One that ends with STATUS_TIMEOUT or
  *          STATUS_NOT_OWNER may have happened or not, as a whole, but its place in the order is

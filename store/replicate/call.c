@@ -57,10 +57,11 @@ static void learn_from_answer(const struct call *call)
 	struct route *route = call->route;
 
 	route->free_bytes = reply->free_bytes;
+	route->free_wanted = false;
 	route->free_at_ms = io_now_ms(route->owner->io);
 	if (reply->busy)
 		pace_note_busy(&route->owner->pace, route->free_at_ms);
-	if (call->page != NULL && (kind == COPY_LIST || kind == COPY_CHANGE) &&
+	if (call->page != NULL && copy_kind_measures(kind) &&
 	    group_may_read(call->page->group, route->disk))
 		call->page->layer->used_blocks[call->page->group->number] = reply->used_blocks;
 }
@@ -173,8 +174,17 @@ static void review_call(struct call *call)
 static void probed(void *context, struct route *route, const struct copy_reply *reply)
 {
 	(void)context;
-	if (reply->status == STATUS_OK)
+	if (reply->status == STATUS_OK && route->suspect)
 		route_recovered(route);
+}
+
+static bool needs_probe(const struct route *route)
+{
+	if (!route->present || route->call_count > 0)
+		return false;
+	return route->suspect ||
+	       (route->free_wanted &&
+		io_now_ms(route->owner->io) > route->free_at_ms + FREE_SPACE_REFRESH_MS);
 }
 
 void calls_review(struct owner *owner, bool may_probe)
@@ -182,7 +192,7 @@ void calls_review(struct owner *owner, bool may_probe)
 	LIST_FOR_EACH (route, &owner->routes, struct route, link) {
 		LIST_FOR_EACH (call, &route->calls, struct call, link)
 			review_call(call);
-		if (may_probe && route->suspect && route->present && route->call_count == 0)
+		if (may_probe && needs_probe(route))
 			call_send(new_call(route, COPY_PROBE, true), probed, NULL);
 	}
 }

@@ -265,9 +265,19 @@ static void catchup_step(struct io_task *task)
 {
 	struct catchup *catchup = CONTAINER_OF(task, struct catchup, task);
 
+	/* Staging layers come and go, and what went wrong in one that is gone is of no account. */
+	bool dropped = family_has_dropped(catchup->group->family, catchup->layer);
+	if (dropped)
+		catchup->status = STATUS_OK;
 	if (catchup->status != STATUS_OK || !is_valid(catchup) ||
 	    !route_is_healthy(catchup->source)) {
 		give_up(catchup, catchup->status);
+		return;
+	}
+	if (dropped) {
+		object_unlock(&catchup->lock);
+		catchup->next_page = PAGE_NONE;
+		close_page(catchup);
 		return;
 	}
 	switch (catchup->state) {
@@ -409,10 +419,17 @@ struct route *catchup_note_change(struct page *page, uint32_t slot, uint64_t spa
 	return NULL;
 }
 
+bool catchup_lacks_child(const struct page *page, uint64_t child_layer)
+{
+	const struct catchup *catchup = page->group->catchup;
+	return catchup != NULL && page->layer->id <= catchup->layer &&
+	       catchup->layer <= child_layer;
+}
+
 void catchup_disturb(struct page *page)
 {
 	struct catchup *catchup = page->group->catchup;
-	if (catchup == NULL)
+	if (catchup == NULL || family_has_dropped(page->group->family, page->layer->id))
 		return;
 	int place = locate(catchup, page);
 	if (place < 0 || (place == 0 && catchup->listed))

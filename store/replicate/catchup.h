@@ -27,5 +27,7 @@ void catchup_cancel(struct group *group);
 /* A change that may need `space_bytes` is about to be sent. Returns the newcomer if it must get the
  * change too, or else NULL. */
 struct route *catchup_note_change(struct page *page, uint32_t slot, uint64_t space_bytes);
+/* Whether the newcomer may have to get a change of this page, but lack a later layer. */
+bool catchup_lacks_child(const struct page *page, uint64_t child_layer);
 /* A current copy of the page has changed, or may have, in some other way. */
 void catchup_disturb(struct page *page);

@@ -1,6 +1,7 @@
 #include "replicate/copy.h"
 
 #include "base/timeouts.h"
+#include "replicate/blocks.h"
 
 struct fence {
 	struct table_link entry;
@@ -119,7 +120,7 @@ static void answer(struct copy_job *job, enum status status)
 	job->reply.status = status;
 	job->reply.busy = !job->request.background || copies_are_busy(job->copies);
 	job->reply.free_bytes = engine_stats(engine).free_bytes;
-	if (job->request.kind == COPY_LIST || job->request.kind == COPY_CHANGE)
+	if (copy_kind_measures(job->request.kind))
 		job->reply.used_blocks =
 			engine_usage(engine, object.layer, object_group(object.index)).block_count;
 	job->disk->job_count--;
@@ -156,7 +157,7 @@ static void changed(struct engine_change *change)
 
 static void start_read(struct copy_job *job)
 {
-	size_t size_bytes = (size_t)block_set_count(&job->request.blocks) * BLOCK_BYTES;
+	size_t size_bytes = blocks_bytes(&job->request.blocks);
 	if (size_bytes > 0)
 		job->reply.data = slice_new(io_heap(job->copies->io), size_bytes);
 	job->read.object = job->request.object;
@@ -166,10 +167,9 @@ static void start_read(struct copy_job *job)
 	engine_read(job->disk->engine, &job->read, was_read);
 }
 
-static void start_on_disk(struct copy_job *job)
+static void start_on_engine(struct copy_job *job)
 {
 	const struct copy_request *request = &job->request;
-	job->disk->job_count++;
 	switch (request->kind) {
 	case COPY_PROBE:
 		io_defer(job->copies->io, &job->task, probed);
@@ -184,11 +184,76 @@ static void start_on_disk(struct copy_job *job)
 		start_read(job);
 		return;
 	case COPY_CHANGE:
-		job->change.change = &request->change;
-		job->change.data = request->data.bytes;
+	case COPY_FOLD:
+		job->change = (struct engine_change){.change = &request->change,
+						     .data = request->data.bytes};
 		engine_change(job->disk->engine, &job->change, changed);
 		return;
 	}
+}
+
+/* A list reports on a whole group, so that is what changes and lists keep their order in. */
+static bool follows_held_job(const struct copy_job *job)
+{
+	struct object_id object = job->request.object;
+	LIST_FOR_EACH (held, &job->disk->held, struct copy_job, held_link) {
+		if (held == job)
+			break;
+		if (held->request.object.layer == object.layer &&
+		    object_group(held->request.object.index) == object_group(object.index))
+			return true;
+	}
+	return false;
+}
+
+static void child_was_read(struct engine_read *read)
+{
+	struct copy_job *job = CONTAINER_OF(read, struct copy_job, read);
+	struct copy_disk *disk = job->disk;
+	enum status status = read->status;
+
+	if (status == STATUS_CORRUPT ||
+	    (status == STATUS_OK && !version_equal(read->version, job->request.child_version)))
+		status = STATUS_CONFLICT;
+	job->reading_child = false;
+	if (status != STATUS_OK)
+		list_remove(&job->held_link);
+	LIST_FOR_EACH_SAFE (held, &disk->held, struct copy_job, held_link) {
+		if (held->reading_child || follows_held_job(held))
+			continue;
+		list_remove(&held->held_link);
+		start_on_engine(held);
+	}
+	if (status != STATUS_OK)
+		answer(job, status);
+}
+
+static void read_child(struct copy_job *job)
+{
+	struct copy_request *request = &job->request;
+	size_t size_bytes = blocks_bytes(&request->change.written);
+
+	if (size_bytes > 0)
+		request->data = slice_new(io_heap(job->copies->io), size_bytes);
+	job->reading_child = true;
+	job->read.object = (struct object_id){request->child_layer, request->object.index};
+	job->read.blocks = request->change.written;
+	job->read.data = request->data.bytes;
+	engine_read(job->disk->engine, &job->read, child_was_read);
+}
+
+static void start_on_disk(struct copy_job *job)
+{
+	enum copy_kind kind = job->request.kind;
+
+	job->disk->job_count++;
+	if (kind == COPY_FOLD ||
+	    ((kind == COPY_LIST || kind == COPY_CHANGE) && follows_held_job(job)))
+		list_append(&job->disk->held, &job->held_link);
+	else
+		start_on_engine(job);
+	if (kind == COPY_FOLD)
+		read_child(job);
 }
 
 static void start_job(struct copies *copies, struct copy_job *job, enum status verdict,
@@ -267,9 +332,10 @@ static void serve(void *context, struct peer_request *request, struct message *m
 		return;
 	}
 	slice_hold(job->request.data);
-	peer_request_charge(request,
-			    sizeof(*served_job) +
-				    (uint64_t)block_set_count(&job->request.blocks) * BLOCK_BYTES);
+	const struct block_set *blocks = job->request.kind == COPY_FOLD
+						 ? &job->request.change.written
+						 : &job->request.blocks;
+	peer_request_charge(request, sizeof(*served_job) + blocks_bytes(blocks));
 	copy_submit(copies, job, served);
 }
 
@@ -293,6 +359,7 @@ void copies_attach(struct copies *copies, struct engine *engine)
 {
 	struct copy_disk *disk = HEAP_NEW(io_heap(copies->io), struct copy_disk);
 	disk->engine = engine;
+	list_init(&disk->held);
 	disk->uuid = engine_identity(engine).disk;
 	list_append(&copies->disks, &disk->link);
 }

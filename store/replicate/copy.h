@@ -18,6 +18,7 @@ struct copy_disk {
 	struct list link;
 	struct engine *engine;
 	struct uuid uuid;
+	struct list held; /* folds that read their data, and the jobs that must not overtake them */
 	uint32_t job_count;
 	replicate_done_fn detached; /* set while it is being detached */
 	void *detached_context;
@@ -47,6 +48,8 @@ struct copy_job {
 	/* private */
 	struct copies *copies;
 	struct copy_disk *disk;
+	struct list held_link;
+	bool reading_child;
 	copy_job_fn done;
 	union {
 		struct io_task task;

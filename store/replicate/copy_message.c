@@ -34,7 +34,11 @@ static void put_subject(struct writer *writer, const struct copy_request *reques
 {
 	put_u64(writer, request->family);
 	put_u64(writer, request->term);
-	if (request->kind == COPY_CHANGE) {
+	if (request->kind == COPY_FOLD) {
+		put_u64(writer, request->child_layer);
+		put_version(writer, request->child_version);
+	}
+	if (copy_kind_changes(request->kind)) {
 		put_change(writer, &request->change);
 		return;
 	}
@@ -52,7 +56,12 @@ static void get_subject(struct reader *reader, struct copy_request *request)
 {
 	request->family = get_u64(reader);
 	request->term = get_u64(reader);
-	if (request->kind == COPY_CHANGE) {
+	if (request->kind == COPY_FOLD) {
+		request->child_layer = get_u64(reader);
+		request->child_version = get_version(reader);
+		reader->failed |= request->child_layer == 0 || request->child_version.term == 0;
+	}
+	if (copy_kind_changes(request->kind)) {
 		get_change(reader, &request->change, request->chunk_versions);
 		request->object = request->change.object;
 		return;
@@ -91,7 +100,7 @@ enum status copy_request_decode(const struct message *message, struct copy_reque
 {
 	struct reader reader = message->body;
 	if (message->type < MESSAGE_TYPE(SERVICE_COPY, COPY_PROBE) ||
-	    message->type > MESSAGE_TYPE(SERVICE_COPY, COPY_CHANGE))
+	    message->type > MESSAGE_TYPE(SERVICE_COPY, COPY_FOLD))
 		return STATUS_UNSUPPORTED;
 	if (get_u8(&reader) != COPY_FORMAT)
 		return reader.failed ? STATUS_INVALID : STATUS_UNSUPPORTED;
@@ -101,7 +110,9 @@ enum status copy_request_decode(const struct message *message, struct copy_reque
 	request->disk = get_uuid(&reader);
 	if (request->kind != COPY_PROBE)
 		get_subject(&reader, request);
-	if (!reader_is_done(&reader) || !data_fits(message->data, &request->change.written))
+	bool fits = request->kind == COPY_FOLD ? message->data.size_bytes == 0
+					       : data_fits(message->data, &request->change.written);
+	if (!reader_is_done(&reader) || !fits)
 		return STATUS_INVALID;
 	request->data = message->data;
 	return STATUS_OK;
@@ -113,7 +124,7 @@ static void put_answer(struct writer *writer, const struct copy_request *request
 	put_u8(writer, COPY_FORMAT);
 	put_u8(writer, reply->busy);
 	put_u64(writer, reply->free_bytes);
-	if (request->kind == COPY_LIST || request->kind == COPY_CHANGE)
+	if (copy_kind_measures(request->kind))
 		put_u64(writer, reply->used_blocks);
 	if (request->kind == COPY_LIST) {
 		put_u32(writer, reply->next_page);
@@ -142,7 +153,7 @@ static void get_answer(struct reader *reader, const struct copy_request *request
 {
 	reply->busy = get_flag(reader);
 	reply->free_bytes = get_u64(reader);
-	if (request->kind == COPY_LIST || request->kind == COPY_CHANGE)
+	if (copy_kind_measures(request->kind))
 		reply->used_blocks = get_u64(reader);
 	if (request->kind == COPY_LIST) {
 		reply->next_page = get_u32(reader);

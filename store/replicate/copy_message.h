@@ -15,6 +15,8 @@ enum copy_kind {
 	COPY_LIST = 2,  /* the versions in the page of `object` */
 	COPY_READ = 3,
 	COPY_CHANGE = 4,
+	COPY_FOLD =
+		5, /* a change whose data the copy takes from the same object of another layer */
 };
 
 struct copy_request {
@@ -35,7 +37,22 @@ struct copy_request {
 	struct change change;
 	struct version chunk_versions[OBJECT_CHUNKS]; /* where change.chunk_versions points */
 	struct slice data;
+
+	uint64_t
+		child_layer; /* a fold: STATUS_CONFLICT unless it has those blocks at this version */
+	struct version child_version;
 };
+
+static inline bool copy_kind_changes(enum copy_kind kind)
+{
+	return kind == COPY_CHANGE || kind == COPY_FOLD;
+}
+
+/* Its reply has used_blocks. */
+static inline bool copy_kind_measures(enum copy_kind kind)
+{
+	return kind == COPY_LIST || copy_kind_changes(kind);
+}
 
 struct copy_reply {
 	enum status status;

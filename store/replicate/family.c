@@ -149,6 +149,20 @@ static bool sets_are_equal(const struct disk_set *a, const struct disk_set *b)
 	       memcmp(a->disks, b->disks, a->count * sizeof(*a->disks)) == 0;
 }
 
+static void note_disks(struct family *family, const struct disk_set *set)
+{
+	for (uint32_t i = 0; i < set->count; i++) {
+		uint32_t place = 0;
+		while (place < family->disk_count && family->disks[place] != set->disks[i])
+			place++;
+		if (place < family->disk_count)
+			continue;
+		family->disks =
+			HEAP_RESIZE_ARRAY(family->owner->heap, family->disks, uint32_t, place + 1);
+		family->disks[family->disk_count++] = set->disks[i];
+	}
+}
+
 static void read_sets(struct family *family, const struct catalog_family *listed, bool placement)
 {
 	const struct catalog *catalog = family->owner->catalog;
@@ -156,12 +170,14 @@ static void read_sets(struct family *family, const struct catalog_family *listed
 	family->placement_revision = catalog->placement_revision;
 	family->copies = listed->copies;
 	family->min_copies = listed->min_copies;
+	family->disk_count = 0;
 	for (uint32_t number = 0; number < GROUP_COUNT; number++) {
 		struct group *group = &family->groups[number];
 		if (!sets_are_equal(&group->current, &listed->current[number])) {
 			group->current = listed->current[number];
 			group->generation++;
 		}
+		note_disks(family, &group->current);
 		if (placement) {
 			group->targets = placement_targets(catalog, listed, number);
 			group->catchup_not_before_ms = 0;
@@ -201,6 +217,7 @@ struct family *family_new(struct owner *owner, uint64_t id, uint64_t term)
 	family->owner = owner;
 	family->id = id;
 	family->term = term;
+	family->first_new_id = owner->catalog->next_id;
 	table_init(&family->layers, owner->heap);
 	table_init(&family->pages, owner->heap);
 	for (uint32_t number = 0; number < GROUP_COUNT; number++)
@@ -223,6 +240,7 @@ void family_free(struct family *family)
 	table_destroy(&family->layers);
 	table_destroy(&family->pages);
 	list_remove(&family->link);
+	heap_free(heap, family->disks);
 	heap_free(heap, family);
 }
 
@@ -263,9 +281,15 @@ struct layer *family_layer(struct family *family, uint64_t id)
 	if (layer == NULL) {
 		layer = HEAP_NEW(family->owner->heap, struct layer);
 		layer->id = id;
+		layer->all_known = id >= family->first_new_id && !family_has_dropped(family, id);
 		table_insert(&family->layers, &layer->entry, TABLE_KEY(0, id));
 	}
 	return layer;
+}
+
+bool family_has_dropped(const struct family *family, uint64_t layer)
+{
+	return catalog_layer(family->owner->catalog, layer) == NULL;
 }
 
 uint64_t family_layer_after(const struct family *family, uint64_t id)

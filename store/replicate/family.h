@@ -43,6 +43,10 @@ struct group {
 struct layer {
 	struct table_link entry;
 	uint64_t id;
+	uint32_t page_count;
+	/* It was made within this term and none of its pages has been forgotten, so a page that is not
+	 * cached is empty on every copy. */
+	bool all_known;
 	uint64_t used_blocks[GROUP_COUNT];
 	uint64_t changed_pages[PAGE_LIMIT / 64]; /* in any group, in this term */
 };
@@ -53,6 +57,7 @@ struct family {
 	struct owner *owner;
 	uint64_t id;
 	uint64_t term;
+	uint64_t first_new_id; /* of what the catalog has issued within the term */
 	uint32_t hold_count;
 	bool closed; /* its term is over, so its operations fail */
 	bool released;
@@ -62,6 +67,8 @@ struct family {
 	uint64_t placement_revision;
 	uint32_t copies;
 	uint32_t min_copies;
+	uint32_t *disks; /* each that some current set has */
+	uint32_t disk_count;
 
 	struct table layers;
 	struct table pages;
@@ -91,8 +98,13 @@ void family_review(struct family *family);
 /* Its term stands, and the lease holds now (R7). */
 bool family_may_serve(const struct family *family);
 struct layer *family_layer(struct family *family, uint64_t id);
+/* The catalog has dropped it, and the copies are deleting it. */
+bool family_has_dropped(const struct family *family, uint64_t layer);
 /* Its next layer in the catalog, in order of id; 0 after the last. */
 uint64_t family_layer_after(const struct family *family, uint64_t id);
+/* As block.h has them. */
+bool family_is_local(const struct block_device *device, uint32_t index);
+uint64_t family_free_bytes(const struct block_device *device);
 /* For messages: the name of its first volume. */
 const char *family_name(const struct family *family);
 

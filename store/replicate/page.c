@@ -10,6 +10,8 @@ static void forget(struct page *page)
 	list_remove(&page->idle_link);
 	table_remove(&page->group->family->pages, &page->entry);
 	owner->page_count--;
+	page->layer->page_count--;
+	page->layer->all_known = false;
 	heap_free(owner->heap, page);
 }
 
@@ -28,6 +30,11 @@ static struct page *new_page(struct group *group, uint64_t layer, uint32_t numbe
 	list_init(&page->waiters);
 	table_insert(&group->family->pages, &page->entry, key);
 	owner->page_count++;
+	page->layer->page_count++;
+	if (page->layer->all_known) {
+		page->settled_epoch = group->epoch;
+		page->next_page = PAGE_NONE;
+	}
 	return page;
 }
 
@@ -54,6 +61,24 @@ void page_unpin(struct page **page)
 		list_append(&page_owner(pinned)->idle_pages, &pinned->idle_link);
 }
 
+static void prune_layer(struct family *family, struct layer *layer)
+{
+	TABLE_FOR_EACH (page, &family->pages, struct page, entry)
+		if (page->layer == layer && page->pin_count == 0)
+			forget(page);
+	if (layer->page_count > 0)
+		return;
+	table_remove(&family->layers, &layer->entry);
+	heap_free(family->owner->heap, layer);
+}
+
+void pages_prune(struct family *family)
+{
+	TABLE_FOR_EACH (layer, &family->layers, struct layer, entry)
+		if (family_has_dropped(family, layer->id))
+			prune_layer(family, layer);
+}
+
 void pages_free(struct family *family)
 {
 	TABLE_FOR_EACH (page, &family->pages, struct page, entry)
@@ -64,6 +89,8 @@ void page_doubt(struct page *page)
 {
 	page->settled_epoch = 0;
 	page->doubt_count++;
+	if (family_has_dropped(page->group->family, page->layer->id))
+		return;
 	group_doubt(page->group);
 	catchup_disturb(page);
 }

@@ -34,6 +34,8 @@ struct page {
 struct page *page_pin(struct group *group, uint64_t layer, uint32_t number);
 /* Clears the pointer; accepts one that is NULL. */
 void page_unpin(struct page **page);
+/* Forgets what it can of the layers that the catalog has dropped. */
+void pages_prune(struct family *family);
 /* With none pinned. */
 void pages_free(struct family *family);
 

@@ -1,4 +1,4 @@
-/* Reads and maps: each block comes from the highest layer that has it. */
+/* Reads, maps and stats: each block comes from the highest layer that has it. */
 #include "base/timeouts.h"
 #include "replicate/blocks.h"
 #include "replicate/fetch.h"
@@ -37,9 +37,34 @@ static bool is_map(const struct read *read)
 	return read->request.block->operation == BLOCK_MAP;
 }
 
+static bool is_stat(const struct read *read)
+{
+	return read->request.block->operation == BLOCK_STAT;
+}
+
+static bool needs_data(const struct read *read)
+{
+	return read->request.block->operation == BLOCK_READ;
+}
+
 static bool needs_summary(const struct read *read)
 {
-	return is_map(read) || read->depth + 1 < read->request.block->chain.count;
+	const struct block_request *block = read->request.block;
+	return !needs_data(read) || read->depth + 1 < block->chain.count ||
+	       (read->depth == 0 && block->summary != NULL);
+}
+
+/* `summary` may be NULL for an object that has no chunks to tell of. */
+static void report_version(struct read *read, struct version version,
+			   const struct object_summary *summary)
+{
+	struct block_request *block = read->request.block;
+	if (read->depth > 0)
+		return;
+	block->version = version;
+	if (block->summary != NULL)
+		*block->summary =
+			summary != NULL ? *summary : (struct object_summary){.version = version};
 }
 
 static void take_data(struct read *read, struct slice data)
@@ -60,7 +85,7 @@ static void take_layer(struct read *read, struct slice data)
 		for (uint32_t chunk = 0; chunk < OBJECT_CHUNKS; chunk++)
 			mapped->chunks[chunk] |=
 				read->open.chunks[chunk] & read->written.chunks[chunk];
-	} else {
+	} else if (needs_data(read)) {
 		take_data(read, data);
 	}
 	if (needs_summary(read)) {
@@ -140,13 +165,14 @@ static void answered(void *context, struct route *route, const struct copy_reply
 		request_retry(request);
 		return;
 	}
+	report_version(read, reply->version, &reply->summary);
 	if (needs_summary(read)) {
 		read->written = reply->summary.written;
 		read->unmapped = reply->summary.unmapped;
 	}
 	if (reply->status == STATUS_OK) {
 		take_layer(read, reply->data);
-	} else if (is_map(read)) {
+	} else if (!needs_data(read)) {
 		request_retry(request);
 	} else {
 		read->state = READ_RESCUING;
@@ -169,7 +195,7 @@ static void ask_copy(struct read *read)
 	read->floor =
 		page->changing[request->slot] == 0 ? page->versions[request->slot] : VERSION_NONE;
 	struct call *call = call_new(page, request->slot, route, COPY_READ, false);
-	if (!is_map(read))
+	if (needs_data(read))
 		call->job.request.blocks = read->open;
 	call->job.request.with_summary = needs_summary(read);
 	call_send(call, answered, read);
@@ -178,7 +204,7 @@ static void ask_copy(struct read *read)
 static void finish(struct read *read)
 {
 	struct block_request *block = read->request.block;
-	if (!is_map(read) && block->data.bytes == NULL) {
+	if (needs_data(read) && block->data.bytes == NULL) {
 		block->data = slice_new(read->request.family->owner->heap,
 					(size_t)block->block_count * BLOCK_BYTES);
 		memset(block->data.bytes, 0, block->data.size_bytes);
@@ -191,12 +217,16 @@ static void read_step(struct io_task *task)
 	struct read *read = CONTAINER_OF(task, struct read, request.task);
 	struct request *request = &read->request;
 	const struct block_request *block = request->block;
+	uint32_t layer_count = is_stat(read) ? 1 : block->chain.count;
 
-	for (; read->depth < block->chain.count && !blocks_are_none(&read->open); read->depth++) {
+	for (; read->depth < layer_count && !blocks_are_none(&read->open); read->depth++) {
 		if (!request_admit(request, block->chain.layers[read->depth], block->index))
 			return;
 		struct version version = request->page->versions[request->slot];
-		if (version_equal(version, VERSION_NONE)) {
+		if (version_equal(version, VERSION_NONE) ||
+		    (is_stat(read) &&
+		     (block->summary == NULL || version_equal(version, VERSION_DAMAGED)))) {
+			report_version(read, version, NULL);
 			read->state = READ_ASKING;
 			continue;
 		}
@@ -214,10 +244,11 @@ static void read_step(struct io_task *task)
 void read_start(struct family *family, struct block_request *block, block_done_fn done)
 {
 	struct read *read = request_new(family, block, done, sizeof(*read), read_step);
-	if (is_map(read)) {
+	if (!needs_data(read)) {
 		read->open = block_set_range(0, OBJECT_BLOCKS);
 		block->mapped = (struct block_set){{0}};
 	} else {
+		ASSERT(block->block_count > 0);
 		read->open = block_set_range(block->first_block, block->block_count);
 		block->data = (struct slice){0};
 	}

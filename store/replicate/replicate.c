@@ -162,8 +162,10 @@ void replicate_cluster_changed(struct replicate *replicate)
 	collector_wake(&replicate->collector);
 	forget_past_terms(replicate);
 	routes_refresh(owner);
-	LIST_FOR_EACH (family, &owner->families, struct family, link)
+	LIST_FOR_EACH (family, &owner->families, struct family, link) {
 		family_refresh(family);
+		pages_prune(family);
+	}
 	LIST_FOR_EACH (route, &owner->routes, struct route, link)
 		route->restarted = false;
 	owner->some_restarted = false;
@@ -177,20 +179,24 @@ static void submit(struct block_device *device, struct block_request *request, b
 
 	ASSERT(!family->released);
 	ASSERT(request->chain.count >= 1 && request->chain.count <= CHAIN_LAYERS_MAX);
-	if (request->operation == BLOCK_SEEK) {
-		ASSERT(request->index_limit <= OBJECT_INDEX_LIMIT);
+	ASSERT(request->operation == BLOCK_SEEK ? request->index_limit <= OBJECT_INDEX_LIMIT
+						: request->index < OBJECT_INDEX_LIMIT);
+	switch (request->operation) {
+	case BLOCK_SEEK:
 		seek_start(family, request, done);
 		return;
-	}
-	ASSERT(request->index < OBJECT_INDEX_LIMIT);
-	ASSERT(request->operation == BLOCK_MAP || request->block_count > 0);
-	if (request->operation == BLOCK_WRITE)
-		ASSERT(request->data.buffer != NULL &&
-		       request->data.size_bytes == (size_t)request->block_count * BLOCK_BYTES);
-	if (request->operation == BLOCK_READ || request->operation == BLOCK_MAP)
+	case BLOCK_READ:
+	case BLOCK_MAP:
+	case BLOCK_STAT:
 		read_start(family, request, done);
-	else
+		return;
+	case BLOCK_WRITE:
+	case BLOCK_UNMAP:
+	case BLOCK_CHANGE:
+	case BLOCK_FOLD:
 		write_start(family, request, done);
+		return;
+	}
 }
 
 /* Within a term, an edit that was proposed before a release could land behind the owner's back. */
@@ -210,7 +216,8 @@ struct block_device *replicate_own(struct replicate *replicate, uint64_t family_
 {
 	check_term_is_new(replicate, family_id, term);
 	struct family *family = family_new(&replicate->owner, family_id, term);
-	family->device.submit = submit;
+	family->device = (struct block_device){
+		.submit = submit, .is_local = family_is_local, .free_bytes = family_free_bytes};
 	return &family->device;
 }
 

@@ -1,4 +1,4 @@
-/* What an owner knows of a family, for `status` and `volume info`. */
+/* What an owner knows of a family, for the cache, `status` and `volume info`. */
 #include "replicate/family.h"
 
 static const struct family *family_of(const struct block_device *device)
@@ -54,4 +54,24 @@ struct repair_report replicate_report(const struct block_device *device)
 	for (uint32_t number = 0; number < GROUP_COUNT; number++)
 		count_group(&family_of(device)->groups[number], &report);
 	return report;
+}
+
+bool family_is_local(const struct block_device *device, uint32_t index)
+{
+	const struct route *reader =
+		group_reader(&family_of(device)->groups[object_group(index)], 0);
+	return reader != NULL && reader->local;
+}
+
+uint64_t family_free_bytes(const struct block_device *device)
+{
+	const struct family *family = family_of(device);
+	uint64_t least_bytes = UINT64_MAX;
+	for (uint32_t i = 0; i < family->disk_count; i++) {
+		struct route *route = route_of(family->owner, family->disks[i]);
+		route->free_wanted = true;
+		if (route_is_healthy(route) && route->free_at_ms != 0)
+			least_bytes = min_u64(least_bytes, route->free_bytes);
+	}
+	return least_bytes;
 }

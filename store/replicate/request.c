@@ -52,6 +52,7 @@ static void leave_object(struct request *request)
 
 void request_finish(struct request *request, enum status status)
 {
+	slice_release(&request->data);
 	leave_object(request);
 	request->block->status = status;
 	io_defer(request->family->owner->io, &request->task, deliver);

@@ -13,6 +13,7 @@ struct request {
 	block_done_fn done;
 	struct io_task task;
 	io_task_fn step;
+	struct slice data; /* a reference to what it writes; a fold has none until it needs one */
 
 	/* The object that it was last admitted to. */
 	struct page *page;

@@ -37,6 +37,7 @@ struct route {
 
 	uint64_t free_bytes;
 	uint64_t free_at_ms;
+	bool free_wanted; /* it has been asked for since it was heard */
 	uint64_t promised_bytes;
 };
 

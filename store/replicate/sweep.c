@@ -77,10 +77,13 @@ static void open_page(struct sweep *sweep)
 
 static void move_on(struct sweep *sweep)
 {
-	sweep->failed |= !sweep->only_measure && !page_is_settled(sweep->page);
+	bool leaves_layer =
+		sweep->only_measure || family_has_dropped(sweep->group->family, sweep->layer);
+
+	sweep->failed |= !leaves_layer && !page_is_settled(sweep->page);
 	if (sweep->failed)
 		return;
-	sweep->number = sweep->only_measure ? PAGE_NONE : page_next_used(sweep->page);
+	sweep->number = leaves_layer ? PAGE_NONE : page_next_used(sweep->page);
 	if (sweep->number == PAGE_NONE) {
 		sweep->layer = family_layer_after(sweep->group->family, sweep->layer);
 		sweep->number = 0;

@@ -1,43 +1,28 @@
-/* Writes and unmaps: one change, sent to every copy at once (R1, R2).
- *
- * If a copy fails, the page is settled and the change is sent again under a new version. Whether
- * the first one took effect does not matter, since the caller's lock keeps the blocks from others.
- */
+#include "replicate/write.h"
+
 #include "replicate/blocks.h"
 #include "replicate/catchup.h"
-#include "replicate/request.h"
 #include "replicate/wait.h"
 
-enum write_state {
-	WRITE_STARTING,
-	WRITE_MEASURED, /* the copies have just said how much space it needs, and what is free */
-};
-
-struct write {
-	struct request request;
-	enum write_state state;
-	uint64_t need_bytes;
-	uint32_t call_count;
-	struct route *newcomer;
-	bool failed;
-};
-
-static void write_step(struct io_task *task);
-
-static bool is_unmap(const struct write *write)
+static bool is_fold(const struct write *write)
 {
-	return write->request.block->operation == BLOCK_UNMAP;
+	return write->request.block->operation == BLOCK_FOLD;
 }
 
-static struct block_set range_of(const struct write *write)
+/* Where in the chain the layer is that it changes. */
+static uint32_t depth_of(const struct write *write)
 {
-	return block_set_range(write->request.block->first_block,
-			       write->request.block->block_count);
+	return is_fold(write) ? 1 : 0;
 }
 
-static struct version version_of(const struct write *write)
+static bool changes_bottom_layer(const struct write *write)
 {
-	return write->request.page->versions[write->request.slot];
+	return depth_of(write) + 1 == write->request.block->chain.count;
+}
+
+static bool lacks_data(const struct write *write)
+{
+	return write->request.data.bytes == NULL && !blocks_are_none(&write->written);
 }
 
 /* An object that is damaged on every copy takes no change but a whole install. This one carries
@@ -46,25 +31,24 @@ static struct slice make_revival(const struct write *write, struct change *chang
 				 struct version chunk_versions[static OBJECT_CHUNKS])
 {
 	struct block_set all = block_set_range(0, OBJECT_BLOCKS);
-	struct block_set range = range_of(write);
 	struct slice data = {0};
 
 	for (uint32_t chunk = 0; chunk < OBJECT_CHUNKS; chunk++)
 		chunk_versions[chunk] = change->version;
-	change->written = blocks_without(&all, &change->zeroed);
+	change->written = blocks_without(&all, &write->zeroed);
 	if (change->kind == CHANGE_ERASE)
 		change->zeroed = (struct block_set){{0}};
 	change->kind = CHANGE_INSTALL;
 	change->replaced = ALL_CHUNKS;
 	change->chunk_versions = chunk_versions;
-	change->lost = blocks_without(&all, &range);
+	change->lost = blocks_without(&change->written, &write->written);
 	if (blocks_are_none(&change->written))
 		return data;
 
 	data = slice_new(write->request.family->owner->heap, blocks_bytes(&change->written));
 	memset(data.bytes, 0, data.size_bytes);
-	if (!is_unmap(write))
-		blocks_copy(data.bytes, &all, write->request.block->data.bytes, &range, &range);
+	blocks_copy(data.bytes, &change->written, write->request.data.bytes, &write->written,
+		    &write->written);
 	return data;
 }
 
@@ -73,24 +57,22 @@ static struct slice make_change(const struct write *write, struct change *change
 				struct version chunk_versions[static OBJECT_CHUNKS])
 {
 	const struct request *request = &write->request;
-	struct family *family = request->family;
+	bool erases = changes_bottom_layer(write) && !blocks_are_none(&write->zeroed);
 
 	*change = (struct change){
-		.kind = request->block->chain.count == 1 && is_unmap(write) ? CHANGE_ERASE
-									    : CHANGE_WRITE,
+		.kind = erases ? CHANGE_ERASE : CHANGE_WRITE,
 		.object = page_object(request->page, request->slot),
-		.follows = version_of(write),
-		.version = {family->term, ++family->owner->sequence},
+		.follows = write_version(write),
+		.version = {request->family->term, ++request->family->owner->sequence},
+		.written = write->written,
+		.zeroed = write->zeroed,
 	};
-	*(is_unmap(write) ? &change->zeroed : &change->written) = range_of(write);
-	if (version_equal(change->follows, VERSION_DAMAGED))
-		return make_revival(write, change, chunk_versions);
-	return is_unmap(write) ? (struct slice){0} : slice_hold(request->block->data);
+	return write_meets_damage(write) ? make_revival(write, change, chunk_versions)
+					 : slice_hold(request->data);
 }
 
-static void start_over(struct write *write)
+void write_start_over(struct write *write)
 {
-	write->state = WRITE_STARTING;
 	write->failed = false;
 	request_retry(&write->request);
 }
@@ -105,6 +87,7 @@ static void changed(void *context, struct route *route, const struct copy_reply 
 			catchup_cancel(page->group);
 		} else {
 			write->failed = true;
+			write->refused |= reply->status == STATUS_CONFLICT;
 			page_doubt(page);
 		}
 	}
@@ -113,10 +96,29 @@ static void changed(void *context, struct route *route, const struct copy_reply 
 	page_end_change(page, write->request.slot);
 	if (write->failed) {
 		IO_MARK(route->owner->io, "write: a copy failed");
-		start_over(write);
+		write_start_over(write);
 	} else {
 		request_finish(&write->request, STATUS_OK);
 	}
+}
+
+static void send_to(struct write *write, struct route *route, const struct change *change,
+		    struct slice data)
+{
+	struct request *request = &write->request;
+	bool folds = is_fold(write) && !blocks_are_none(&write->written) &&
+		     (lacks_data(write) || !(write->refused || route == write->newcomer ||
+					     change->kind == CHANGE_INSTALL));
+	struct call *call = call_new(request->page, request->slot, route,
+				     folds ? COPY_FOLD : COPY_CHANGE, false);
+
+	call_set_change(call, change, folds ? (struct slice){0} : data);
+	if (folds) {
+		call->job.request.child_layer = request->block->chain.layers[0];
+		call->job.request.child_version = write->child_version;
+	}
+	call->space_bytes = write->need_bytes;
+	call_send(call, changed, write);
 }
 
 static void send_change(struct write *write, struct route_set *routes)
@@ -131,122 +133,72 @@ static void send_change(struct write *write, struct route_set *routes)
 	if (write->newcomer != NULL)
 		routes->routes[routes->count++] = write->newcomer;
 	page_begin_change(request->page, request->slot, change.version);
+	request->block->follows = change.follows;
+	request->block->version = change.version;
 	write->call_count = routes->count;
-	for (uint32_t i = 0; i < routes->count; i++) {
-		struct call *call = call_new(request->page, request->slot, routes->routes[i],
-					     COPY_CHANGE, false);
-		call_set_change(call, &change, data);
-		call->space_bytes = write->need_bytes;
-		call_send(call, changed, write);
-	}
+	for (uint32_t i = 0; i < routes->count; i++)
+		send_to(write, routes->routes[i], &change, data);
 	slice_release(&data);
 }
 
-/* Without asking a copy which of the blocks it has. */
-static uint64_t most_bytes_needed(const struct write *write)
+/* Some copy cannot fold by itself. */
+static bool must_fetch_child(const struct write *write)
 {
-	uint64_t range_bytes = (uint64_t)write->request.block->block_count * BLOCK_BYTES;
-	if (version_equal(version_of(write), VERSION_DAMAGED))
-		return OBJECT_BYTES - (is_unmap(write) ? range_bytes : 0);
-	return is_unmap(write) ? 0 : range_bytes;
-}
-
-static void measured(void *context, struct route *route, const struct copy_reply *reply)
-{
-	struct write *write = context;
-	bool answered = copy_has_answered(reply->status);
-	(void)route;
-
-	if (answered && version_equal(version_of(write), VERSION_DAMAGED)) {
-		write->need_bytes = most_bytes_needed(write);
-	} else if (reply->status == STATUS_OK) {
-		struct block_set range = range_of(write);
-		struct block_set fresh = blocks_without(&range, &reply->summary.written);
-		write->need_bytes = max_u64(write->need_bytes, blocks_bytes(&fresh));
-	} else {
-		write->failed = true;
-		if (answered)
-			page_doubt(write->request.page);
-	}
-	if (--write->call_count > 0)
-		return;
-	if (write->failed) {
-		start_over(write);
-	} else {
-		write->state = WRITE_MEASURED;
-		write_step(&write->request.task);
-	}
-}
-
-static void measure(struct write *write, const struct route_set *members)
-{
-	write->need_bytes = 0;
-	write->call_count = members->count;
-	for (uint32_t i = 0; i < members->count; i++) {
-		struct call *call = call_new(write->request.page, write->request.slot,
-					     members->routes[i], COPY_READ, false);
-		call->job.request.with_summary = true;
-		call_send(call, measured, write);
-	}
-}
-
-static enum space_verdict judge_space(const struct write *write, const struct route_set *members,
-				      bool just_measured)
-{
-	uint64_t now_ms = io_now_ms(write->request.family->owner->io);
-	enum space_verdict worst = SPACE_ENOUGH;
-	for (uint32_t i = 0; i < members->count; i++) {
-		struct space space = route_space(members->routes[i], now_ms);
-		if (just_measured)
-			space.age_ms = 0;
-		enum space_verdict verdict = decide_space(space, write->need_bytes);
-		worst = verdict > worst ? verdict : worst;
-	}
-	return worst;
-}
-
-/* R9 */
-static void send_if_it_fits(struct write *write, struct route_set *members, bool just_measured)
-{
-	if (!just_measured)
-		write->need_bytes = most_bytes_needed(write);
-	enum space_verdict verdict = judge_space(write, members, just_measured);
-	if (verdict == SPACE_ENOUGH)
-		send_change(write, members);
-	else if (!just_measured)
-		measure(write, members);
-	else if (verdict == SPACE_UNSURE)
-		start_over(write);
-	else
-		request_finish(&write->request, STATUS_FULL);
+	const struct request *request = &write->request;
+	return lacks_data(write) &&
+	       (write->refused || write_meets_damage(write) ||
+		catchup_lacks_child(request->page, request->block->chain.layers[0]));
 }
 
 static void write_step(struct io_task *task)
 {
 	struct write *write = CONTAINER_OF(task, struct write, request.task);
 	struct request *request = &write->request;
-	const struct block_request *block = request->block;
+	struct block_request *block = request->block;
 	bool just_measured = write->state == WRITE_MEASURED;
 
 	write->state = WRITE_STARTING;
-	if (!request_admit(request, block->chain.layers[0], block->index))
+	if ((is_fold(write) && !write_has_child(write)) ||
+	    !request_admit(request, block->chain.layers[depth_of(write)], block->index))
 		return;
-	if (is_unmap(write) && block->chain.count == 1 &&
-	    version_equal(version_of(write), VERSION_NONE)) {
+	if (version_equal(write_version(write), VERSION_NONE) && changes_bottom_layer(write) &&
+	    blocks_are_none(&write->written)) {
+		block->follows = block->version = VERSION_NONE;
 		request_finish(request, STATUS_OK);
 		return;
 	}
 	struct route_set members = group_members(request->page->group);
-	if (!route_set_is_healthy(&members))
+	if (!route_set_is_healthy(&members)) {
 		request_wait_on_copy(request);
-	else if ((request->page->locked >> request->slot & 1) != 0)
+	} else if ((request->page->locked >> request->slot & 1) != 0) {
 		wait_on(&request->page->waiters, task, write_step);
-	else
-		send_if_it_fits(write, &members, just_measured);
+	} else if (must_fetch_child(write)) {
+		write->needs_data = true;
+		io_defer(request->family->owner->io, task, write_step);
+	} else if (write_fits(write, &members, just_measured)) {
+		send_change(write, &members);
+	}
 }
 
 void write_start(struct family *family, struct block_request *block, block_done_fn done)
 {
 	struct write *write = request_new(family, block, done, sizeof(*write), write_step);
+
+	if (block->operation == BLOCK_WRITE) {
+		write->written = block_set_range(block->first_block, block->block_count);
+	} else if (block->operation == BLOCK_UNMAP) {
+		write->zeroed = block_set_range(block->first_block, block->block_count);
+	} else {
+		write->written = block->written;
+		write->zeroed = block->zeroed;
+	}
+	ASSERT(depth_of(write) < block->chain.count);
+	if (blocks_are_none(&write->written)) {
+		ASSERT(!blocks_are_none(&write->zeroed));
+	} else if (!is_fold(write)) {
+		ASSERT(block->data.buffer != NULL &&
+		       block->data.size_bytes == blocks_bytes(&write->written));
+		write->request.data = slice_hold(block->data);
+	}
 	write_step(&write->request.task);
 }

@@ -21,6 +21,7 @@ static struct {
 	struct block_device *device;
 	uint64_t layers[2]; /* the catalog has no snapshots, so the top one is another volume's */
 	uint64_t top_volume;
+	uint32_t answer_count;
 } node;
 
 #define BOTH ((struct layer_chain){&node.layers[0], 2})
@@ -210,6 +211,108 @@ START_TEST(each_block_comes_from_the_highest_layer_that_has_it)
 }
 END_TEST
 
+static struct block_request stat_of(struct layer_chain chain, uint32_t index,
+				    struct object_summary *summary)
+{
+	struct block_request request = request_for(BLOCK_STAT, chain, index, 0, 0);
+	request.summary = summary;
+	ck_assert_int_eq(run(&request), STATUS_OK);
+	return request;
+}
+
+/* Of the first chunk of object 5. */
+static struct block_request fold_for(uint16_t written, uint16_t zeroed)
+{
+	struct block_request request = request_for(BLOCK_FOLD, BOTH, 5, 0, 0);
+	request.written.chunks[0] = written;
+	request.zeroed.chunks[0] = zeroed;
+	return request;
+}
+
+START_TEST(a_change_is_one_step_whose_versions_are_told)
+{
+	struct object_summary summary;
+	ck_assert(version_equal(stat_of(BOTTOM, 5, &summary).version, VERSION_NONE));
+	ck_assert_int_eq(put(BOTTOM, 5, 0, 4, 'a'), STATUS_OK);
+	struct version before = stat_of(BOTTOM, 5, NULL).version;
+
+	struct block_request change = request_for(BLOCK_CHANGE, BOTTOM, 5, 0, 0);
+	change.written.chunks[0] = 0x21;
+	change.zeroed.chunks[0] = 0x04;
+	change.data = slice_new(io_heap(node.disk.io), 2 * BLOCK_BYTES);
+	memset(change.data.bytes, 'x', BLOCK_BYTES);
+	memset(change.data.bytes + BLOCK_BYTES, 'y', BLOCK_BYTES);
+	ck_assert_int_eq(run(&change), STATUS_OK);
+	slice_release(&change.data);
+	expect_blocks(BOTTOM, 5, "xa.a.y.");
+	ck_assert(version_equal(change.follows, before));
+	ck_assert(version_equal(stat_of(BOTTOM, 5, &summary).version, change.version));
+	ck_assert(version_equal(summary.chunk_versions[0], change.version));
+
+	struct block_request read = request_for(BLOCK_READ, BOTTOM, 5, 0, 1);
+	summary = (struct object_summary){0};
+	read.summary = &summary;
+	ck_assert_int_eq(run(&read), STATUS_OK);
+	slice_release(&read.data);
+	ck_assert(version_equal(read.version, change.version));
+	ck_assert_uint_eq(summary.written.chunks[0], 0x2b);
+	ck_assert(version_equal(stat_of(BOTH, 5, NULL).version, VERSION_NONE));
+}
+END_TEST
+
+START_TEST(a_fold_moves_the_chosen_blocks_and_can_be_repeated)
+{
+	struct block_request fold = fold_for(0x12, 0x04);
+	ck_assert_int_eq(put(BOTTOM, 5, 0, 4, 'b'), STATUS_OK);
+	ck_assert_int_eq(run(&fold), STATUS_MISSING);
+	ck_assert_int_eq(put(BOTH, 5, 1, 5, 't'), STATUS_OK);
+
+	for (int round = 0; round < 2; round++) {
+		ck_assert_int_eq(run(&fold), STATUS_OK);
+		expect_blocks(BOTTOM, 5, "bt.bt.");
+		expect_blocks(TOP, 5, ".ttttt");
+		ck_assert(version_equal(stat_of(BOTTOM, 5, NULL).version, fold.version));
+	}
+}
+END_TEST
+
+static void count_answer(struct block_request *request)
+{
+	ck_assert_int_eq(request->status, STATUS_OK);
+	node.answer_count++;
+}
+
+START_TEST(a_later_change_does_not_overtake_a_fold)
+{
+	ck_assert_int_eq(put(BOTTOM, 5, 0, 2, 'b'), STATUS_OK);
+	ck_assert_int_eq(put(BOTH, 5, 0, CHUNK_BLOCKS, 't'), STATUS_OK);
+	struct block_request fold = fold_for(0x04, 0);
+	struct block_request unmap = request_for(BLOCK_UNMAP, BOTTOM, 5, 0, 1);
+
+	/* Has the free space heard afresh, so that neither stops to ask. */
+	stat_of(BOTTOM, 5, &(struct object_summary){0});
+	block_submit(node.device, &fold, count_answer);
+	block_submit(node.device, &unmap, count_answer);
+	while (node.answer_count < 2)
+		turns_run_for(node.disk.io, 1);
+	expect_blocks(BOTTOM, 5, ".bt");
+	/* A change that had to be sent again would have taken a third version. */
+	ck_assert(version_equal(unmap.follows, fold.version) ||
+		  version_equal(fold.follows, unmap.version));
+	ck_assert_uint_eq(stat_of(BOTTOM, 5, NULL).version.sequence, 4);
+}
+END_TEST
+
+START_TEST(the_device_tells_where_data_is_and_what_is_free)
+{
+	ck_assert_uint_eq(node.device->free_bytes(node.device), UINT64_MAX);
+	ck_assert_int_eq(put(BOTTOM, 5, 0, 2, 'b'), STATUS_OK);
+	ck_assert_uint_eq(node.device->free_bytes(node.device),
+			  engine_stats(node.disk.engine).free_bytes);
+	ck_assert(node.device->is_local(node.device, 5));
+}
+END_TEST
+
 START_TEST(a_seek_crosses_an_empty_volume_and_sees_later_writes)
 {
 	uint32_t far = OBJECT_INDEX_LIMIT - 3;
@@ -318,6 +421,10 @@ const char *unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, each_block_comes_from_the_highest_layer_that_has_it);
+	tcase_add_test(tests, a_change_is_one_step_whose_versions_are_told);
+	tcase_add_test(tests, a_fold_moves_the_chosen_blocks_and_can_be_repeated);
+	tcase_add_test(tests, a_later_change_does_not_overtake_a_fold);
+	tcase_add_test(tests, the_device_tells_where_data_is_and_what_is_free);
 	tcase_add_test(tests, a_seek_crosses_an_empty_volume_and_sees_later_writes);
 	tcase_add_test(tests, unmapping_what_was_never_written_stores_nothing);
 	tcase_add_test(tests, a_full_disk_takes_overwrites_and_unmaps);

@@ -23,7 +23,7 @@ static void make_request(enum copy_kind kind, struct copy_request *request)
 	request->with_summary = kind == COPY_READ;
 	if (kind == COPY_READ)
 		request->blocks = block_set_range(0, OBJECT_BLOCKS);
-	if (kind != COPY_CHANGE)
+	if (!copy_kind_changes(kind))
 		return;
 	request->change = (struct change){.kind = CHANGE_INSTALL,
 					  .object = request->object,
@@ -36,13 +36,18 @@ static void make_request(enum copy_kind kind, struct copy_request *request)
 		request->change.lost.chunks[chunk] = 1;
 		request->change.zeroed.chunks[chunk] = 4;
 	}
-	request->data = blocks_slice(2 * OBJECT_CHUNKS);
+	if (kind == COPY_CHANGE) {
+		request->data = blocks_slice(2 * OBJECT_CHUNKS);
+	} else {
+		request->child_layer = 8;
+		request->child_version = (struct version){4, 9};
+	}
 }
 
 static void make_reply(enum copy_kind kind, struct copy_reply *reply)
 {
 	*reply = (struct copy_reply){.busy = true, .free_bytes = 5 * TIB};
-	if (kind == COPY_LIST || kind == COPY_CHANGE)
+	if (copy_kind_measures(kind))
 		reply->used_blocks = 77;
 	if (kind == COPY_LIST) {
 		reply->next_page = PAGE_NONE;
@@ -94,6 +99,7 @@ START_TEST(a_request_comes_back_as_it_went)
 	ck_assert_int_eq(got.kind, sent.kind);
 	ck_assert(uuid_equal(got.disk, sent.disk));
 	ck_assert_uint_eq(got.term, sent.term);
+	ck_assert_uint_eq(got.child_layer, sent.child_layer);
 	ck_assert_uint_eq(got.object.index, sent.object.index);
 	ck_assert_uint_eq(got.placement_revision, sent.placement_revision);
 	ck_assert_uint_eq(got.data.size_bytes, sent.data.size_bytes);
@@ -201,7 +207,7 @@ START_TEST(values_out_of_range_are_refused)
 	request.object.index = OBJECT_INDEX_LIMIT;
 	message = copy_request_encode(&request, body);
 	ck_assert_int_eq(decode_request(&message), STATUS_INVALID);
-	message.type = MESSAGE_TYPE(SERVICE_COPY, COPY_CHANGE + 1);
+	message.type = MESSAGE_TYPE(SERVICE_COPY, COPY_FOLD + 1);
 	ck_assert_int_eq(decode_request(&message), STATUS_UNSUPPORTED);
 
 	struct message failure = {.status = STATUS_UNREACHABLE};
@@ -211,11 +217,10 @@ END_TEST
 
 const char *unit_add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, a_request_comes_back_as_it_went, COPY_PROBE, COPY_CHANGE + 1);
-	tcase_add_loop_test(tests, a_reply_comes_back_as_it_went, COPY_PROBE, COPY_CHANGE + 1);
+	tcase_add_loop_test(tests, a_request_comes_back_as_it_went, COPY_PROBE, COPY_FOLD + 1);
+	tcase_add_loop_test(tests, a_reply_comes_back_as_it_went, COPY_PROBE, COPY_FOLD + 1);
 	tcase_add_test(tests, format_1_is_pinned);
-	tcase_add_loop_test(tests, a_wrong_length_or_format_is_refused, COPY_PROBE,
-			    COPY_CHANGE + 1);
+	tcase_add_loop_test(tests, a_wrong_length_or_format_is_refused, COPY_PROBE, COPY_FOLD + 1);
 	tcase_add_test(tests, values_out_of_range_are_refused);
 	return "replicate messages";
 }
