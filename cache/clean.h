@@ -4,7 +4,8 @@
  *          never waits for a fill, and a writer never for the SSD (C3). It uses the engine's layers
  *          below CLEAN_LAYER_LIMIT, and gives way to whatever else is stored there.
  * Context: the event loop only. Its devices take every operation of block.h. Requests on a chain of
- *          several layers pass through, but for what a fold does to the parent.
+ *          several layers pass through, but for what a fold does to the parent. A read without a
+ *          `summary` may leave its `version` at VERSION_NONE.
  * Failure: whatever goes wrong with the SSD is a miss.
  */
 #pragma once

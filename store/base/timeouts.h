@@ -98,4 +98,5 @@
 #define CACHE_BYPASS_MS 10000  /* of writing through, after a write that did not suit the SSD */
 #define CACHE_REQUEST_MS 30000 /* for one step of destaging, before it is tried again */
 #define CACHE_RETRY_MS 500
+#define CACHE_SSD_PATIENCE_MS 1000 /* for clean data from the SSD, before the copies are asked */
 #define CACHE_DRAIN_MS 60000 /* that a stopping daemon goes on destaging */

@@ -1,0 +1,179 @@
+/* The read cache's life, and its devices. */
+#include "cache/clean_state.h"
+
+#define OBJECT_OVERHEAD_BYTES 64 /* the heap's and the table's */
+#define QUEUED_BYTES_MIN (2 * OBJECT_BYTES)
+
+struct clean_cache *clean_open(struct io *io, struct cluster *cluster, bool caches_local_reads,
+			       uint64_t memory_bytes)
+{
+	struct clean_cache *clean = HEAP_NEW(io_heap(io), struct clean_cache);
+	clean->io = io;
+	clean->heap = io_heap(io);
+	clean->cluster = cluster;
+	clean->caches_local_reads = caches_local_reads;
+	clean->object_limit = max_u64(
+		16, memory_bytes / 2 / (sizeof(struct clean_object) + OBJECT_OVERHEAD_BYTES));
+	clean->queued_bytes_max = max_u64(QUEUED_BYTES_MIN, memory_bytes / 2);
+	policy_init(&clean->policy);
+	table_init(&clean->layers, clean->heap);
+	table_init(&clean->objects, clean->heap);
+	list_init(&clean->patient_reads);
+	return clean;
+}
+
+void clean_attach(struct clean_cache *clean, struct engine *engine)
+{
+	ASSERT(clean->engine == NULL);
+	clean->engine = engine;
+	clean_load(clean);
+}
+
+bool clean_works(const struct clean_cache *clean)
+{
+	return clean->engine != NULL && clean->stopped == NULL &&
+	       engine_failure(clean->engine) == NULL;
+}
+
+static void finish_stop(struct io_task *task)
+{
+	struct clean_cache *clean = CONTAINER_OF(task, struct clean_cache, stop);
+	cache_done_fn stopped = clean->stopped;
+	void *context = clean->stopped_context;
+	io_cancel(&clean->sweep);
+	io_timer_stop(&clean->patience);
+	clean_index_destroy(clean);
+	heap_free(clean->heap, clean);
+	stopped(context);
+}
+
+void clean_end_work(struct clean_cache *clean)
+{
+	if (--clean->work_count == 0 && clean->stopped != NULL)
+		io_defer(clean->io, &clean->stop, finish_stop);
+}
+
+void clean_stop(struct clean_cache *clean, cache_done_fn stopped, void *context)
+{
+	clean->stopped = stopped;
+	clean->stopped_context = context;
+	clean->work_count++;
+	clean_end_work(clean);
+}
+
+void flight_begin(struct clean_device *device, struct flight *flight)
+{
+	list_init(&flight->waiters);
+	/* Changes that overlap before there is an SSD have nothing on it to get wrong. */
+	if (device->clean->engine != NULL) {
+		LIST_FOR_EACH (other, &device->flights, struct flight, link) {
+			uint64_t shared =
+				other->index == flight->index ? other->chunks & flight->chunks : 0;
+			flight->conflicts |= other->is_change ? shared : 0;
+			other->conflicts |= flight->is_change ? shared : 0;
+		}
+	}
+	list_append(&device->flights, &flight->link);
+	device->request_count++;
+}
+
+void flight_end(struct clean_device *device, struct flight *flight)
+{
+	list_remove(&flight->link);
+	clean_wake_reads(&flight->waiters);
+	clean_end_request(device);
+}
+
+void clean_end_request(struct clean_device *device)
+{
+	if (--device->request_count > 0)
+		return;
+	struct clean_cache *clean = device->clean;
+	device->layer->device_count--;
+	device->layer->policy.is_idle = device->layer->device_count == 0;
+	clean_layer_tidy(clean, device->layer);
+	heap_free(clean->heap, device);
+	clean_end_work(clean);
+}
+
+/* The layer that the request changes, or 0. */
+static uint64_t changed_layer(const struct block_request *request)
+{
+	if (request->operation == BLOCK_FOLD)
+		return request->chain.layers[1];
+	bool is_change = request->operation == BLOCK_WRITE || request->operation == BLOCK_UNMAP ||
+			 request->operation == BLOCK_CHANGE;
+	return is_change ? request->chain.layers[0] : 0;
+}
+
+static void submit(struct block_device *base, struct block_request *request, block_done_fn done)
+{
+	struct clean_device *device = CONTAINER_OF(base, struct clean_device, device);
+	if (changed_layer(request) == device->layer->id)
+		clean_change(device, request, done);
+	else if (request->operation == BLOCK_READ && clean_serves(device, request->index) &&
+		 request->chain.count == 1 && request->chain.layers[0] == device->layer->id &&
+		 request->summary == NULL)
+		clean_read(device, request, done);
+	else
+		block_submit(device->lower, request, done);
+}
+
+static const struct block_device *lower_of(const struct block_device *base)
+{
+	return CONTAINER_OF(base, const struct clean_device, device)->lower;
+}
+
+static bool is_local(const struct block_device *base, uint32_t index)
+{
+	return lower_of(base)->is_local(lower_of(base), index);
+}
+
+static uint64_t free_bytes(const struct block_device *base)
+{
+	return lower_of(base)->free_bytes(lower_of(base));
+}
+
+struct block_device *clean_take_up(struct clean_cache *clean, uint64_t layer,
+				   struct block_device *lower)
+{
+	struct clean_device *device = HEAP_NEW(clean->heap, struct clean_device);
+	device->device = (struct block_device){submit, is_local, free_bytes};
+	device->clean = clean;
+	device->lower = lower;
+	device->layer = clean_layer_get(clean, layer);
+	device->layer->device_count++;
+	device->layer->policy.is_idle = false;
+	device->family = catalog_layer(cluster_catalog(clean->cluster), layer)->family;
+	device->term = cluster_owned_term(clean->cluster, device->family);
+	device->serial = ++clean->device_serial;
+	device->request_count = 1; /* until it is released */
+	list_init(&device->flights);
+	clean->work_count++;
+	return &device->device;
+}
+
+void clean_enable(struct block_device *device, bool is_enabled)
+{
+	struct clean_device *clean_device = CONTAINER_OF(device, struct clean_device, device);
+	clean_device->is_enabled = is_enabled;
+	clean_device->layer->policy.is_idle = !is_enabled;
+}
+
+void clean_release(struct block_device *device)
+{
+	struct clean_device *released = CONTAINER_OF(device, struct clean_device, device);
+	released->lower = NULL;
+	released->is_enabled = false;
+	clean_end_request(released);
+}
+
+struct clean_report clean_report(const struct block_device *device)
+{
+	const struct clean_device *asked = CONTAINER_OF(device, const struct clean_device, device);
+	const uint64_t *counts = asked->layer->policy.block_counts;
+	uint64_t block_count =
+		clean_works(asked->clean) ? counts[QUEUE_SMALL] + counts[QUEUE_MAIN] : 0;
+	return (struct clean_report){block_count * BLOCK_BYTES, asked->hit_count,
+				     asked->miss_count};
+}
