@@ -101,6 +101,22 @@ START_TEST(a_frozen_daemon_means_busy_then_a_dead_path_and_no_late_write)
 }
 END_TEST
 
+START_TEST(a_target_with_one_volume_in_reach_keeps_its_connections)
+{
+	serve();
+	struct host *other = host_new("b");
+	daemon_start(other);
+	SDADMIN_OK(other, "volume", "create", "w", "16M");
+	TGTADM_OK(host, "--op", "new", "--mode", "logicalunit", "--tid", "1", "--lun", "2",
+		  "--bstype", "sd", "-b", "w", "--bsopts", textf("socket=%s", other->socket_path));
+	daemon_kill(host);
+	WAIT_UNTIL(cdb_try(initiator, TEST_UNIT_READY, NULL, 0) == BECOMING_READY);
+	sleep_ms(2 * GATEWAY_TICK_MS);
+	initiator->lun = 2;
+	initiator_write(initiator, 0, data, 4096);
+}
+END_TEST
+
 /* S13 on one node. */
 START_TEST(commands_that_waited_out_a_freeze_of_tgtd_never_land)
 {
@@ -282,6 +298,7 @@ const char *system_add_tests(void)
 	ADD_LOOP_TEST(a_lun_made_before_its_daemon_becomes_ready, 2);
 	ADD_TEST(a_daemon_restart_is_only_a_pause);
 	ADD_TEST(a_frozen_daemon_means_busy_then_a_dead_path_and_no_late_write);
+	system_add(a_target_with_one_volume_in_reach_keeps_its_connections, 1, NEEDS_OPTIMISED);
 	ADD_TEST(commands_that_waited_out_a_freeze_of_tgtd_never_land);
 	ADD_LOOP_TEST(nothing_is_sent_again_for_a_connection_that_has_gone, 2);
 	ADD_LOOP_TEST(an_aborted_write_never_lands, 2);
