@@ -89,7 +89,7 @@ static enum status grant(struct cluster *cluster, uint32_t member, struct writer
 	link->heard_ms = cluster_now_ms(cluster);
 	if (ledger_has_failed(&cluster->ledger))
 		return STATUS_DISK_FAILED; /* which the asker takes for silence */
-	if (!is_in_view(cluster, member))
+	if (!is_in_view(cluster, member) || cluster_is_superseded(cluster))
 		return STATUS_STALE;
 	link->granted_ms = link->heard_ms;
 	put_position(body, grant_position(&cluster->ledger));

@@ -122,7 +122,8 @@ static void greeted(struct cluster *cluster, const struct contact *from)
 /* A message that only a leader sends, and not from the one that this node follows. */
 static void rival_spoke(struct cluster *cluster, const struct note *note)
 {
-	if (cluster->round.phase != PHASE_GATHERING && note->epoch >= cluster->round.epoch)
+	if (cluster->round.phase != PHASE_GATHERING && note->epoch >= cluster->round.epoch &&
+	    note->position.incarnation >= cluster->ledger.now.accepted_at.incarnation)
 		round_gather(cluster, "another node leads a later epoch");
 }
 

@@ -25,7 +25,7 @@ static void apply(struct catalog_fixture *fixture, struct writer *records)
 	writer_release(records);
 }
 
-enum status fixture_change(struct catalog_fixture *fixture, const struct catalog_change *change)
+enum status fixture_plan(struct catalog_fixture *fixture, const struct catalog_change *change)
 {
 	struct catalog_change received = *change;
 	struct disk_report disks[MEMBER_DISKS_MAX];
@@ -47,7 +47,7 @@ enum status fixture_change(struct catalog_fixture *fixture, const struct catalog
 enum status fixture_member_change(struct catalog_fixture *fixture, enum catalog_change_kind kind,
 				  uint32_t member)
 {
-	return fixture_change(fixture, &(struct catalog_change){.kind = kind, .member.id = member});
+	return fixture_plan(fixture, &(struct catalog_change){.kind = kind, .member.id = member});
 }
 
 static enum status change_as(struct catalog_fixture *fixture, uint32_t proposer,
@@ -55,7 +55,7 @@ static enum status change_as(struct catalog_fixture *fixture, uint32_t proposer,
 {
 	uint32_t before = fixture->context.proposer;
 	fixture->context.proposer = proposer;
-	enum status status = fixture_change(fixture, change);
+	enum status status = fixture_plan(fixture, change);
 	fixture->context.proposer = before;
 	return status;
 }
@@ -85,7 +85,7 @@ uint32_t fixture_add_member(struct catalog_fixture *fixture, const char *zone,
 		catalog_plan_founding(fixture_uuid(999), 7, &add.member, &records);
 		apply(fixture, &records);
 	} else {
-		ck_assert_int_eq(fixture_change(fixture, &add), STATUS_OK);
+		ck_assert_int_eq(fixture_plan(fixture, &add), STATUS_OK);
 		ck_assert_int_eq(fixture_member_change(fixture, CATALOG_PROMOTE_MEMBER, id),
 				 STATUS_OK);
 	}
@@ -117,8 +117,8 @@ void catalog_fixture_free(struct catalog_fixture *fixture)
 	free(fixture);
 }
 
-const struct catalog_family *fixture_create(struct catalog_fixture *fixture, const char *name,
-					    uint32_t copies)
+const struct catalog_family *fixture_add_volume(struct catalog_fixture *fixture, const char *name,
+						uint32_t copies)
 {
 	uint64_t id = fixture->catalog.next_id;
 	struct catalog_change create = {
@@ -126,7 +126,7 @@ const struct catalog_family *fixture_create(struct catalog_fixture *fixture, con
 		.volume = {.uuid = fixture_uuid(1000 + id), .size_bytes = GIB, .copies = copies},
 	};
 	text_copy(create.volume.name, NAME_BYTES, name);
-	ck_assert_msg(fixture_change(fixture, &create) == STATUS_OK, "%s", fixture->error.message);
+	ck_assert_msg(fixture_plan(fixture, &create) == STATUS_OK, "%s", fixture->error.message);
 	return catalog_family(&fixture->catalog, id);
 }
 

@@ -19,7 +19,7 @@ void catalog_fixture_free(struct catalog_fixture *fixture);
 
 struct uuid fixture_uuid(uint64_t number);
 /* The change makes the trip through its bytes first, if it is one that nodes send. */
-enum status fixture_change(struct catalog_fixture *fixture, const struct catalog_change *change);
+enum status fixture_plan(struct catalog_fixture *fixture, const struct catalog_change *change);
 enum status fixture_member_change(struct catalog_fixture *fixture, enum catalog_change_kind kind,
 				  uint32_t member);
 /* A capacity of 0 makes a witness. Returns its id. */
@@ -28,8 +28,8 @@ uint32_t fixture_add_member(struct catalog_fixture *fixture, const char *zone,
 enum status fixture_start(struct catalog_fixture *fixture, uint32_t member, uint64_t run,
 			  struct disk_report *disks, uint32_t disk_count);
 /* 1 GiB. */
-const struct catalog_family *fixture_create(struct catalog_fixture *fixture, const char *name,
-					    uint32_t copies);
+const struct catalog_family *fixture_add_volume(struct catalog_fixture *fixture, const char *name,
+						uint32_t copies);
 /* The same edit for every group, as the owner. */
 enum status fixture_edit(struct catalog_fixture *fixture, const struct catalog_family *family,
 			 uint32_t add, uint32_t drop);

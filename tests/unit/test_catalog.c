@@ -15,7 +15,7 @@
 static enum status change_volume(struct catalog_fixture *fixture, enum catalog_change_kind kind,
 				 struct volume_change volume)
 {
-	return fixture_change(fixture, &(struct catalog_change){.kind = kind, .volume = volume});
+	return fixture_plan(fixture, &(struct catalog_change){.kind = kind, .volume = volume});
 }
 
 START_TEST(a_volume_takes_defaults_that_fit_the_zones)
@@ -23,7 +23,7 @@ START_TEST(a_volume_takes_defaults_that_fit_the_zones)
 	static const uint32_t copies[] = {1, 2, 3, 3};
 	static const uint32_t min_copies[] = {1, 1, 2, 2};
 	struct catalog_fixture *fixture = catalog_fixture_new(_i + 1);
-	const struct catalog_family *family = fixture_create(fixture, "v", 0);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 0);
 	const struct catalog_volume *volume = catalog_volume_named(&fixture->catalog, "v");
 	ck_assert_uint_eq(family->copies, copies[_i]);
 	ck_assert_uint_eq(family->min_copies, min_copies[_i]);
@@ -57,7 +57,7 @@ static const struct {
 START_TEST(a_bad_volume_is_refused)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
-	fixture_create(fixture, "v", 0);
+	fixture_add_volume(fixture, "v", 0);
 	struct volume_change volume = BAD_VOLUMES[_i].volume;
 	volume.uuid = fixture_uuid(5);
 	ASSERT_REFUSED(fixture, change_volume(fixture, CATALOG_CREATE_VOLUME, volume),
@@ -69,7 +69,7 @@ END_TEST
 START_TEST(a_volume_grows_and_its_ids_are_not_reused)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(1);
-	struct volume_change change = {.id = fixture_create(fixture, "v", 0)->id,
+	struct volume_change change = {.id = fixture_add_volume(fixture, "v", 0)->id,
 				       .size_bytes = TIB};
 	ck_assert_int_eq(change_volume(fixture, CATALOG_RESIZE_VOLUME, change), STATUS_OK);
 	ck_assert_uint_eq(catalog_volume_named(&fixture->catalog, "v")->size_bytes, TIB);
@@ -80,7 +80,7 @@ START_TEST(a_volume_grows_and_its_ids_are_not_reused)
 	ck_assert_int_eq(change_volume(fixture, CATALOG_DELETE_VOLUME, change), STATUS_OK);
 	ck_assert_ptr_null(catalog_volume_named(&fixture->catalog, "v"));
 	ck_assert_int_eq(change_volume(fixture, CATALOG_DELETE_VOLUME, change), STATUS_MISSING);
-	ck_assert_uint_gt(fixture_create(fixture, "v", 0)->id, change.id);
+	ck_assert_uint_gt(fixture_add_volume(fixture, "v", 0)->id, change.id);
 	catalog_fixture_free(fixture);
 }
 END_TEST
@@ -88,7 +88,7 @@ END_TEST
 START_TEST(only_the_owner_changes_sets_and_never_below_min_copies)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
-	const struct catalog_family *family = fixture_create(fixture, "v", 3);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 3);
 	uint32_t spare = fixture_add_member(fixture, NULL, GIB);
 	ck_assert_int_eq(fixture_edit(fixture, family, 0, 3), STATUS_OK);
 	ASSERT_REFUSED(fixture, fixture_edit(fixture, family, 0, 2), STATUS_CONFLICT, "min_copies");
@@ -100,14 +100,14 @@ START_TEST(only_the_owner_changes_sets_and_never_below_min_copies)
 	struct catalog_change edit = {.kind = CATALOG_EDIT_SETS,
 				      .sets = {family->id, family->term}};
 	fixture->context.proposer = family->owner + 1;
-	ck_assert_int_eq(fixture_change(fixture, &edit), STATUS_STALE);
+	ck_assert_int_eq(fixture_plan(fixture, &edit), STATUS_STALE);
 	fixture->context.proposer = family->owner;
 	edit.sets.placement_revision = fixture->catalog.placement_revision - 1;
-	ck_assert_int_eq(fixture_change(fixture, &edit), STATUS_CONFLICT);
+	ck_assert_int_eq(fixture_plan(fixture, &edit), STATUS_CONFLICT);
 	edit.sets.placement_revision++;
-	ck_assert_int_eq(fixture_change(fixture, &edit), STATUS_OK);
+	ck_assert_int_eq(fixture_plan(fixture, &edit), STATUS_OK);
 	edit.sets.term--;
-	ck_assert_int_eq(fixture_change(fixture, &edit), STATUS_STALE);
+	ck_assert_int_eq(fixture_plan(fixture, &edit), STATUS_STALE);
 	catalog_fixture_free(fixture);
 }
 END_TEST
@@ -115,7 +115,7 @@ END_TEST
 START_TEST(two_disks_of_one_member_are_one_copy)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(2);
-	const struct catalog_family *family = fixture_create(fixture, "v", 2);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 2);
 	struct volume_change strict = {.id = family->id, .min_copies = 2};
 	ck_assert_int_eq(change_volume(fixture, CATALOG_CONFIGURE_VOLUME, strict), STATUS_OK);
 	struct disk_report disks[] = {{"/disk", true, fixture_uuid(101), GIB},
@@ -130,7 +130,7 @@ END_TEST
 START_TEST(every_new_owner_and_every_restart_has_a_higher_term)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
-	const struct catalog_family *family = fixture_create(fixture, "v", 3);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 3);
 	struct disk_report disk = {"/disk", true, fixture_uuid(101), 100 * GIB};
 	ck_assert_uint_eq(family->owner, 1);
 	ck_assert_int_eq(fixture_start(fixture, 1, 1, &disk, 1), STATUS_OK);
@@ -142,9 +142,9 @@ START_TEST(every_new_owner_and_every_restart_has_a_higher_term)
 	ck_assert_int_eq(change_volume(fixture, CATALOG_CONFIGURE_VOLUME, move), STATUS_OK);
 	ck_assert_uint_eq(family->owner, 1); /* only the owner itself may skip the lease wait */
 	struct catalog_change handover = {.kind = CATALOG_HAND_OVER, .handover = {family->id, 2}};
-	ck_assert_int_eq(fixture_change(fixture, &handover), STATUS_OK);
+	ck_assert_int_eq(fixture_plan(fixture, &handover), STATUS_OK);
 	ck_assert(family->owner == 3 && family->term == 3 && family->wanted_owner == 0);
-	ck_assert_int_eq(fixture_change(fixture, &handover), STATUS_STALE);
+	ck_assert_int_eq(fixture_plan(fixture, &handover), STATUS_STALE);
 
 	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_TAKE_OVER, 3), STATUS_OK);
 	ck_assert(family->owner != 3 && family->term == 4);
@@ -159,7 +159,7 @@ START_TEST(owners_are_spread_over_members_with_copies)
 	for (int i = 0; i < 1000; i++) {
 		char name[NAME_BYTES];
 		snprintf(name, sizeof(name), "v%d", i * 7 % 1000);
-		fixture_create(fixture, name, 3);
+		fixture_add_volume(fixture, name, 3);
 	}
 	ck_assert_uint_lt(fixture->record_bytes,
 			  2500); /* a change does not grow with the catalog */
@@ -182,7 +182,7 @@ START_TEST(a_missing_disk_waits_for_the_operator)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
 	const struct catalog *catalog = &fixture->catalog;
-	const struct catalog_family *family = fixture_create(fixture, "v", 3);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 3);
 	struct disk_report blank = {.path = "/disk"};
 	struct disk_report mounted = {"/disk", true, fixture_uuid(102), 100 * GIB};
 	ck_assert_int_eq(fixture_start(fixture, 2, 2, &blank, 1), STATUS_OK);
@@ -191,9 +191,9 @@ START_TEST(a_missing_disk_waits_for_the_operator)
 	ck_assert_int_eq(catalog_disk(catalog, 2)->state, DISK_WORKING);
 
 	struct catalog_change add = {.kind = CATALOG_ADD_MEMBER, .member.node = fixture_uuid(2)};
-	ck_assert_int_eq(fixture_change(fixture, &add), STATUS_EXISTS);
+	ck_assert_int_eq(fixture_plan(fixture, &add), STATUS_EXISTS);
 	ck_assert_int_eq(fixture_start(fixture, 2, 4, &blank, 1), STATUS_OK);
-	ck_assert_int_eq(fixture_change(fixture, &add), STATUS_OK);
+	ck_assert_int_eq(fixture_plan(fixture, &add), STATUS_OK);
 	ck_assert_int_eq(fixture_start(fixture, 2, 4, &blank, 1), STATUS_OK);
 	ck_assert_ptr_null(catalog_disk_at(catalog, 2, "/disk"));
 	mounted.uuid = fixture_uuid(56);
@@ -214,8 +214,8 @@ END_TEST
 START_TEST(a_member_goes_only_if_data_and_majority_stay)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
-	const struct catalog_family *wide = fixture_create(fixture, "wide", 3);
-	struct volume_change thin = {.id = fixture_create(fixture, "thin", 1)->id};
+	const struct catalog_family *wide = fixture_add_volume(fixture, "wide", 3);
+	struct volume_change thin = {.id = fixture_add_volume(fixture, "thin", 1)->id};
 	ASSERT_REFUSED(fixture, fixture_member_change(fixture, CATALOG_DRAIN_MEMBER, 1),
 		       STATUS_FAILED, "wide needs 3 zones");
 	ASSERT_REFUSED(fixture, fixture_member_change(fixture, CATALOG_REMOVE_MEMBER, 1),
@@ -239,7 +239,7 @@ END_TEST
 START_TEST(a_copy_that_is_out_of_reach_does_not_make_another_spare)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(5);
-	const struct catalog_family *family = fixture_create(fixture, "v", 5);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 5);
 	struct volume_change lax = {.id = family->id, .min_copies = 2};
 	ck_assert_int_eq(change_volume(fixture, CATALOG_CONFIGURE_VOLUME, lax), STATUS_OK);
 	for (uint32_t disk = 1; disk <= 3; disk++)
@@ -262,9 +262,9 @@ START_TEST(there_are_at_most_32_members)
 	struct catalog_fixture *fixture = catalog_fixture_new(MEMBERS_MAX);
 	struct catalog_change add = {.kind = CATALOG_ADD_MEMBER,
 				     .member = {.node = fixture_uuid(77), .name = "n1"}};
-	ck_assert_int_eq(fixture_change(fixture, &add), STATUS_EXISTS);
+	ck_assert_int_eq(fixture_plan(fixture, &add), STATUS_EXISTS);
 	add.member.name[0] = 'm';
-	ASSERT_REFUSED(fixture, fixture_change(fixture, &add), STATUS_FULL, "32 members");
+	ASSERT_REFUSED(fixture, fixture_plan(fixture, &add), STATUS_FULL, "32 members");
 	catalog_fixture_free(fixture);
 }
 END_TEST
@@ -273,7 +273,7 @@ START_TEST(forcing_skips_what_the_absent_may_have_issued)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(2);
 	struct catalog *catalog = &fixture->catalog;
-	const struct catalog_family *family = fixture_create(fixture, "v", 2);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 2);
 	struct writer records = writer_growing(&fixture->heap);
 	catalog_plan_forcing(catalog, 8, &(struct member_set){1, {2}}, &records);
 	struct reader reader = reader_of(records.bytes, records.size_bytes);
@@ -283,7 +283,7 @@ START_TEST(forcing_skips_what_the_absent_may_have_issued)
 	ck_assert(catalog->forced && catalog->lineage[0] == 8 && catalog->lineage[1] == 7);
 	ck_assert(!catalog_member(catalog, 1)->voter && catalog_member(catalog, 2)->voter);
 	ck_assert_uint_gt(family->term, UINT32_MAX);
-	ck_assert_uint_gt(fixture_create(fixture, "w", 2)->id, UINT32_MAX);
+	ck_assert_uint_gt(fixture_add_volume(fixture, "w", 2)->id, UINT32_MAX);
 	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_PROMOTE_MEMBER, 1), STATUS_OK);
 	ck_assert(!catalog->forced);
 	catalog_fixture_free(fixture);
@@ -293,10 +293,10 @@ END_TEST
 START_TEST(accepting_a_loss_starts_a_new_term)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
-	const struct catalog_family *family = fixture_create(fixture, "v", 3);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 3);
 	struct catalog_change loss = {.kind = CATALOG_ACCEPT_LOSS, .sets.family = family->id};
 	loss.sets.edits[5].add = 2;
-	ck_assert_int_eq(fixture_change(fixture, &loss), STATUS_OK);
+	ck_assert_int_eq(fixture_plan(fixture, &loss), STATUS_OK);
 	ck_assert(family->current[5].count == 1 && family->current[5].disks[0] == 2);
 	ck_assert(family->current[6].count == 3 && family->term == 2);
 	catalog_fixture_free(fixture);

@@ -252,7 +252,7 @@ START_TEST(the_records_are_pinned_and_any_bytes_are_safe_to_apply)
 {
 	printf("seed %d\n", SEED);
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
-	fixture_create(fixture, "v", 2);
+	fixture_add_volume(fixture, "v", 2);
 	struct writer whole = writer_growing(io_heap(io));
 	catalog_dump(&fixture->catalog, &whole);
 	record_receipt(&whole, &(struct catalog_receipt){1, 2, 3, 3, (uint8_t[3]){0}});

@@ -110,7 +110,7 @@ START_TEST(a_disk_keeps_what_is_current_wanted_or_unknown)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(2);
 	const struct catalog *catalog = &fixture->catalog;
-	const struct catalog_family *family = fixture_create(fixture, "v", 1);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 1);
 	uint64_t layer = family->id;
 	uint32_t holder = family->current[0].disks[0];
 	uint32_t other = 3 - holder;
@@ -121,7 +121,7 @@ START_TEST(a_disk_keeps_what_is_current_wanted_or_unknown)
 		  placement_wants(catalog, other, layer, 0));
 
 	struct catalog_change delete = {.kind = CATALOG_DELETE_VOLUME, .volume.id = layer};
-	ck_assert_int_eq(fixture_change(fixture, &delete), STATUS_OK);
+	ck_assert_int_eq(fixture_plan(fixture, &delete), STATUS_OK);
 	ck_assert(!placement_wants(catalog, holder, layer, 0));
 	ck_assert(placement_wants(catalog, holder, layer + 1, 0));
 	catalog_fixture_free(fixture);
