@@ -306,13 +306,13 @@ END_TEST
 static enum status change_cache(struct catalog_fixture *fixture, enum catalog_change_kind kind,
 				struct cache_change cache)
 {
-	return fixture_change(fixture, &(struct catalog_change){.kind = kind, .cache = cache});
+	return fixture_plan(fixture, &(struct catalog_change){.kind = kind, .cache = cache});
 }
 
 START_TEST(a_dirty_volume_keeps_its_owner_until_it_is_discarded)
 {
 	struct catalog_fixture *fixture = catalog_fixture_new(3);
-	const struct catalog_family *family = fixture_create(fixture, "v", 3);
+	const struct catalog_family *family = fixture_add_volume(fixture, "v", 3);
 	const struct catalog_volume *volume = catalog_volume(&fixture->catalog, family->id);
 	uint64_t revision = fixture->catalog.placement_revision;
 	struct cache_change mark = {volume->id, 1, 77, fixture_uuid(9), "/ssd", 0};
@@ -323,7 +323,7 @@ START_TEST(a_dirty_volume_keeps_its_owner_until_it_is_discarded)
 	struct volume_change move = {.id = volume->id, .owner = 3};
 	ck_assert_int_eq(change_volume(fixture, CATALOG_CONFIGURE_VOLUME, move), STATUS_OK);
 	struct catalog_change handover = {.kind = CATALOG_HAND_OVER, .handover = {family->id, 1}};
-	ck_assert_int_eq(fixture_change(fixture, &handover), STATUS_OK);
+	ck_assert_int_eq(fixture_plan(fixture, &handover), STATUS_OK);
 	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_STOP_MEMBER, 1), STATUS_OK);
 	ck_assert_int_eq(fixture_member_change(fixture, CATALOG_TAKE_OVER, 1), STATUS_OK);
 	ck_assert(family->owner == 1 && family->term == 2 && volume->dirty_id == 77);
@@ -349,7 +349,7 @@ START_TEST(only_a_committed_staging_layer_outlives_a_discard)
 	struct catalog_fixture *fixture = catalog_fixture_new(1);
 	const struct catalog *catalog = &fixture->catalog;
 	const struct catalog_volume *volume =
-		catalog_volume(catalog, fixture_create(fixture, "v", 1)->id);
+		catalog_volume(catalog, fixture_add_volume(fixture, "v", 1)->id);
 	struct cache_change change = {.volume = volume->id, .term = 1, .dirty_id = 77};
 	ck_assert_int_eq(change_cache(fixture, CATALOG_OPEN_STAGING, change), STATUS_CONFLICT);
 	ck_assert_int_eq(change_cache(fixture, CATALOG_MARK_DIRTY, change), STATUS_OK);
