@@ -20,6 +20,8 @@ void suite_node_sweep(struct sim *sim);
 void suite_cluster(struct sim *sim);
 void suite_ruin(struct sim *sim);
 void suite_full(struct sim *sim);
+void suite_cache(struct sim *sim);
+void suite_cache_sweep(struct sim *sim);
 void suite_catalog(struct sim *sim);
 void suite_churn(struct sim *sim);
 

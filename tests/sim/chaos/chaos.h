@@ -14,6 +14,8 @@ enum chore {
 	CHORE_CREATE,
 	CHORE_RESIZE,
 	CHORE_DELETE,
+	CHORE_SET_CACHE,
+	CHORE_FLUSH,
 	CHORE_SET_COPIES,
 	CHORE_SET_OWNER,
 	CHORE_STATUS,
@@ -34,6 +36,8 @@ struct chaos {
 	bool has_disk_errors; /* then `node add` could give up a sound disk */
 	bool is_ruinous; /* any copy may be damaged, so a read may fail; but it may not be wrong */
 	bool is_tight;   /* the volumes do not fit on the disks */
+	uint32_t
+		mode_count; /* how many of the cache modes are used, the safest first; 0 without SSDs */
 	uint64_t pause_ns;  /* of the guests */
 	uint64_t outage_ns; /* the longest that a fault lasts */
 	uint32_t strike_weights[STRIKES_MAX];
@@ -63,10 +67,16 @@ void chaos_choose_chores(struct chaos *chaos);
 /* Does nothing while another chore is under way. CHORE_NONE picks one. */
 void chaos_begin_chore(struct chaos *chaos, enum chore chore);
 void chaos_await_chore(struct chaos *chaos);
+void chaos_add_guests(struct chaos *chaos, struct lun *volume);
 /* NULL if none is live. */
 struct lun *chaos_pick_volume(struct chaos *chaos);
 
 /* run.c */
+/* Sets up a fleet of this shape, with its volumes and guests, and strikes it for a while. */
+void chaos_run(struct chaos *chaos, struct sim *sim, struct fleet_shape shape);
+struct fleet_shape chaos_draw_shape(struct sim *sim);
+/* A short life of a lone node with volumes in that cache mode (or NULL), for suite_sweep(). */
+bool chaos_short_life(struct sim *sim, uint64_t operation, const char *mode);
 /* All guests submit requests, and a moment passes. */
 void chaos_burst(struct chaos *chaos);
 /* Strikes so many times, then ends the faults. */
@@ -75,3 +85,8 @@ void chaos_rage(struct chaos *chaos, uint64_t strike_count);
 /* endings.c */
 void chaos_force_quorum(struct chaos *chaos);
 void chaos_lose_one_node(struct chaos *chaos);
+
+/* caches.c */
+#define SAFE_MODE_COUNT 2 /* in which an SSD holds nothing that the copies lack */
+void chaos_add_cache(struct host *host);
+const char *chaos_draw_mode(struct chaos *chaos, struct lun *volume);

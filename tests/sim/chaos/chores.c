@@ -15,6 +15,8 @@ void chaos_choose_chores(struct chaos *chaos)
 	for (enum chore chore = 0; chore < end; chore++)
 		chaos->chore_weights[chore] = sim_one_in(sim, 3) ? 0 : sim_scale(sim, 1, 8);
 	chaos->chore_weights[CHORE_STATUS] = 1;
+	if (chaos->mode_count == 0)
+		chaos->chore_weights[CHORE_SET_CACHE] = chaos->chore_weights[CHORE_FLUSH] = 0;
 	chaos->chore_weights[CHORE_LOOK_FOR_DRAINED] =
 		chaos->may_wipe_nodes ? 0 : 2 * chaos->chore_weights[CHORE_DRAIN];
 	if (chaos->has_disk_errors)
@@ -79,9 +81,9 @@ static bool plan_create(struct chaos *chaos)
 		lun_scatter_regions(chaos->volume, 2 * size_bytes);
 	return REQUEST(chaos,
 		       "{'command':'volume create','name':'%s','size':%lu,'block_size':%u,"
-		       "'copies':%u,'min_copies':%u}",
-		       chaos->volume->name, size_bytes, block_bytes, copies.count,
-		       copies.min_count);
+		       "'copies':%u,'min_copies':%u,'cache':'%s'}",
+		       chaos->volume->name, size_bytes, block_bytes, copies.count, copies.min_count,
+		       chaos_draw_mode(chaos, chaos->volume));
 }
 
 static bool plan_volume_chore(struct chaos *chaos, enum chore chore)
@@ -100,6 +102,11 @@ static bool plan_volume_chore(struct chaos *chaos, enum chore chore)
 			return false;
 		volume->state = LUN_DOOMED;
 		return REQUEST(chaos, "{'command':'volume delete','name':'%s'}", volume->name);
+	case CHORE_SET_CACHE:
+		return REQUEST(chaos, "{'command':'volume set','name':'%s','cache':'%s'}",
+			       volume->name, chaos_draw_mode(chaos, volume));
+	case CHORE_FLUSH:
+		return REQUEST(chaos, "{'command':'cache flush','name':'%s'}", volume->name);
 	case CHORE_SET_COPIES:
 		return REQUEST(chaos,
 			       "{'command':'volume set','name':'%s','copies':%u,'min_copies':%u}",
@@ -124,6 +131,7 @@ static bool plan_add(struct chaos *chaos)
 
 static bool plan(struct chaos *chaos, enum chore chore)
 {
+	static const char *const looks[] = {"status", "volume list", "cache status"};
 	if (chore != CHORE_REMOVE && (chaos->host = fleet_pick_running(&chaos->fleet)) == NULL)
 		return false;
 	switch (chore) {
@@ -131,7 +139,7 @@ static bool plan(struct chaos *chaos, enum chore chore)
 		return plan_create(chaos);
 	case CHORE_STATUS:
 		return REQUEST(chaos, "{'command':'%s'}",
-			       sim_one_in(chaos->fleet.sim, 2) ? "status" : "volume list");
+			       looks[sim_below(chaos->fleet.sim, ARRAY_COUNT(looks))]);
 	case CHORE_ADD:
 		return plan_add(chaos);
 	case CHORE_DRAIN:
@@ -149,7 +157,7 @@ static bool plan(struct chaos *chaos, enum chore chore)
 	}
 }
 
-static void add_guests(struct chaos *chaos, struct lun *volume)
+void chaos_add_guests(struct chaos *chaos, struct lun *volume)
 {
 	struct fleet *fleet = &chaos->fleet;
 	for (uint64_t count = sim_between(fleet->sim, 1, 3); count > 0; count--) {
@@ -200,7 +208,7 @@ static bool conclude(struct chaos *chaos, enum status status)
 			return !admin_is_open(status);
 		volume->may_return = chaos->was_open;
 		volume->state = LUN_LIVE;
-		add_guests(chaos, volume);
+		chaos_add_guests(chaos, volume);
 		return true;
 	case CHORE_RESIZE:
 		if (status == STATUS_OK)

@@ -76,6 +76,9 @@ static void begin(struct chaos *chaos, uint64_t outage_ns)
 	chaos->pause_ns = outage_ns / 4;
 	for (uint32_t i = 0; i < fleet->host_count; i++)
 		vary_host(&fleet->hosts[i]);
+	for (uint32_t i = 0; i < fleet->host_count && chaos->mode_count > 0; i++)
+		if (i == 0 || !sim_one_in(fleet->sim, 6))
+			chaos_add_cache(&fleet->hosts[i]);
 	chaos_choose_strikes(chaos);
 	chaos_choose_chores(chaos);
 	if (fleet->corosync != NULL && sim_one_in(fleet->sim, 8))
@@ -120,12 +123,14 @@ void suite_node(struct sim *sim)
 	fleet_finish(&chaos.fleet);
 }
 
-static bool short_life(struct sim *sim, uint64_t operation)
+bool chaos_short_life(struct sim *sim, uint64_t operation, const char *mode)
 {
 	struct fleet fleet;
 	fleet_init(&fleet, sim, (struct fleet_shape){.host_count = 1, .alone = true});
 	struct host *host = fleet.hosts;
 	vary_host(host);
+	if (mode != NULL)
+		chaos_add_cache(host);
 	machine_set_trap(host->machine, FAULT_KILL + sim->options.seed % 3, operation);
 	host_start(host);
 	/* A failed write takes a restart. */
@@ -135,8 +140,10 @@ static bool short_life(struct sim *sim, uint64_t operation)
 			break;
 		struct lun *volume = lun_plan(&fleet, 64 * MIB, SECTOR_BYTES);
 		lun_add_region(volume, OBJECT_BLOCKS - 4, 24);
-		if (admin_ask(host, "{'command':'volume create','name':'%s','size':%lu}",
-			      volume->name, volume->size_bytes) != STATUS_OK)
+		if (admin_ask(host,
+			      "{'command':'volume create','name':'%s','size':%lu,'cache':'%s'}",
+			      volume->name, volume->size_bytes,
+			      mode != NULL ? mode : "none") != STATUS_OK)
 			continue;
 		volume->state = LUN_LIVE;
 		struct guest *guest = guest_new(volume, host);
@@ -144,6 +151,9 @@ static bool short_life(struct sim *sim, uint64_t operation)
 		for (int i = 0; i < 5; i++) {
 			guest_burst(guest);
 			sim_run_for(sim, 5 * MS);
+			if (mode != NULL && i == 2)
+				admin_ask(host, "{'command':'cache flush','name':'%s'}",
+					  volume->name);
 		}
 		if (round == 0)
 			host_stop(host, 0);
@@ -158,12 +168,17 @@ static bool short_life(struct sim *sim, uint64_t operation)
 	return struck;
 }
 
+static bool short_life(struct sim *sim, uint64_t operation)
+{
+	return chaos_short_life(sim, operation, NULL);
+}
+
 void suite_node_sweep(struct sim *sim)
 {
 	suite_sweep(sim, short_life);
 }
 
-static struct fleet_shape draw_shape(struct sim *sim)
+struct fleet_shape chaos_draw_shape(struct sim *sim)
 {
 	static const uint32_t weights[] = {0, 0, 30, 90, 40, 30, 4, 3, 2, 1};
 	struct fleet_shape shape = {.host_count = sim_weighted(sim, weights, ARRAY_COUNT(weights))};
@@ -196,7 +211,8 @@ static void choose_limits(struct chaos *chaos, struct fleet_shape shape)
 		chaos->fragile_hosts |= 1ULL << sim_below(sim, zone_count);
 	chaos->may_wipe_nodes =
 		shape.host_count - shape.spare_count > 2 * bit_count(chaos->fragile_hosts) &&
-		chaos->fragile_hosts != 0 && sim_one_in(sim, 2);
+		chaos->fragile_hosts != 0 && chaos->mode_count <= SAFE_MODE_COUNT &&
+		sim_one_in(sim, 2);
 	SIM_LOG(sim, SIM_STORY, "test",
 		"%u hosts, %u witnesses, %u spare, %u zones, fragile hosts %#lx, rebuild after %lu "
 		"ms",
@@ -204,7 +220,7 @@ static void choose_limits(struct chaos *chaos, struct fleet_shape shape)
 		chaos->fragile_hosts, fleet->hosts[0].config.cluster.rebuild_after_ms);
 }
 
-static void run_cluster(struct chaos *chaos, struct sim *sim, struct fleet_shape shape)
+void chaos_run(struct chaos *chaos, struct sim *sim, struct fleet_shape shape)
 {
 	fleet_init(&chaos->fleet, sim, shape);
 	choose_limits(chaos, shape);
@@ -217,7 +233,7 @@ static void run_cluster(struct chaos *chaos, struct sim *sim, struct fleet_shape
 void suite_cluster(struct sim *sim)
 {
 	struct chaos chaos = {0};
-	run_cluster(&chaos, sim, draw_shape(sim));
+	chaos_run(&chaos, sim, chaos_draw_shape(sim));
 	fleet_heal(&chaos.fleet);
 	if (sim_one_in(sim, 12) && chaos.fragile_hosts == 0)
 		chaos_force_quorum(&chaos);
@@ -254,7 +270,7 @@ void suite_ruin(struct sim *sim)
 	struct fleet_shape shape = draw_small_shape(sim);
 	/* A write to an object that is damaged on every copy takes the room of a whole one. */
 	shape.disk_bytes = 256 * MIB;
-	run_cluster(&chaos, sim, shape);
+	chaos_run(&chaos, sim, shape);
 	start_afresh(&chaos.fleet);
 }
 
@@ -263,6 +279,6 @@ void suite_full(struct sim *sim)
 	struct chaos chaos = {.is_tight = true};
 	struct fleet_shape shape = draw_small_shape(sim);
 	shape.disk_bytes = sim_between(sim, 256, 768) * BLOCK_BYTES;
-	run_cluster(&chaos, sim, shape);
+	chaos_run(&chaos, sim, shape);
 	start_afresh(&chaos.fleet);
 }

@@ -66,8 +66,10 @@ static void fail_operation(struct chaos *chaos, struct host *host, uint64_t dura
 	bool is_fragile = (chaos->fragile_hosts & host->bit) != 0;
 	host->is_damaged |= is_fragile;
 	host->is_spoilt |= chaos->is_ruinous;
-	set_trap(host, is_fragile || chaos->is_ruinous ? FAULT_ERROR : FAULT_WRITE_ERROR,
-		 duration_ns);
+	bool may_fail_read =
+		(is_fragile && chaos->mode_count <= SAFE_MODE_COUNT) || chaos->is_ruinous;
+	fleet_note_crash(&chaos->fleet);
+	set_trap(host, may_fail_read ? FAULT_ERROR : FAULT_WRITE_ERROR, duration_ns);
 }
 
 static void slow_disks(struct chaos *chaos, struct host *host, uint64_t duration_ns)
@@ -206,6 +208,10 @@ static void harm(struct chaos *chaos, struct host *host, uint64_t duration_ns)
 	for (uint32_t i = 0; chaos->is_ruinous && i < chaos->fleet.host_count; i++)
 		if (&chaos->fleet.hosts[i] == host || sim_one_in(sim, 2))
 			host_spoil(&chaos->fleet.hosts[i]);
+	if (chaos->mode_count <= SAFE_MODE_COUNT && host->config.has_cache)
+		host_harm_disk(host, &host->config.cache.disk,
+			       sim_one_in(sim, 2) ? HARM_DATA : sim_below(sim, HARM_WIPED_NODE),
+			       duration_ns);
 	BIT_FOR_EACH (number, chaos->fragile_hosts) {
 		host = &chaos->fleet.hosts[number];
 		if (host->is_member && host->config.disk_count > 0 && !sim_one_in(sim, 4))

@@ -29,6 +29,11 @@ uint32_t access_trace(struct lun *volume, uint64_t sector, const uint8_t *bytes)
 		  "P2: sector %lu of block %lu of %s holds %s (%#lx)", sector % BLOCK_SECTORS,
 		  sector / BLOCK_SECTORS, volume->name,
 		  stamp == STAMP_GARBAGE ? "garbage" : "the data of another place", stamp);
+	SIM_CHECK(volume->fleet->sim,
+		  stamp == 0 || (!volume->is_lossy && (uint32_t)stamp != SAME_MARK) ||
+			  lun_was_written(volume, stamp_write(stamp), sector),
+		  "P2: block %lu of %s holds the data of write %u, which was not to it",
+		  sector / BLOCK_SECTORS, volume->name, stamp_write(stamp));
 	return stamp_write(stamp);
 }
 
@@ -82,14 +87,14 @@ static bool walk_next(struct walk *walk)
 bool access_has_room(struct lun *volume, const struct access *access, bool is_optional)
 {
 	for (struct walk walk = walk_begin(volume, access); walk_next(&walk);)
-		if (!history_has_room(walk.history, &walk.part, is_optional))
+		if (!volume->is_lossy && !history_has_room(walk.history, &walk.part, is_optional))
 			return false;
 	return true;
 }
 
 void access_begin(struct lun *volume, const struct access *access)
 {
-	if (access->kind == REQUEST_VERIFY)
+	if (access->kind == REQUEST_VERIFY || volume->is_lossy)
 		return;
 	for (struct walk walk = walk_begin(volume, access); walk_next(&walk);)
 		history_begin(volume->fleet->sim, walk.history, &walk.part);
@@ -148,8 +153,11 @@ void access_end(struct lun *volume, const struct access *access, bool succeeded)
 			walk.part.sectors = 0;
 		if (succeeded && !walk.part.is_change)
 			take_result(volume, &walk);
+		if (volume->is_surveyed && has_data)
+			history_reset(sim, walk.history, &walk.part.value);
 		SIM_CHECK(
-			sim, history_end(sim, walk.history, &walk.part, succeeded),
+			sim,
+			volume->is_lossy || history_end(sim, walk.history, &walk.part, succeeded),
 			"P1, P2, R8: no order explains the history of block %lu (object %lu, group "
 			"%lu) of %s",
 			walk.block, walk.block / OBJECT_BLOCKS,

@@ -62,6 +62,7 @@ struct fleet {
 	uint32_t volume_count;
 	struct guest *guests[FLEET_GUESTS_MAX];
 	uint32_t guest_count;
+	bool has_caches;
 
 	uint32_t operation_count;
 	uint32_t open_count; /* of those, not yet over */
@@ -171,9 +172,22 @@ enum harm {
 
 /* Data and a broken disk are harmed under the daemon; the rest cut the power for `down_ns`. */
 void host_harm(struct host *host, enum harm harm, uint64_t down_ns);
+/* Any disk, the SSD too. The operator will not replace it. */
+void host_harm_disk(struct host *host, const struct config_disk *disk, enum harm harm,
+		    uint64_t down_ns);
 void host_wipe(struct host *host);
 /* Damages some blocks under the daemon, or the records of some chunks after killing it. */
 void host_spoil(struct host *host);
-struct entry *host_disk_file(struct host *host, uint32_t disk, const char *name);
+struct entry *host_disk_file(struct host *host, const struct config_disk *disk, const char *name);
 /* Every page of the first disk's data but its label, or every record of its metadata's chunks. */
 void host_ruin(struct host *host, enum harm harm);
+
+/* caches.c */
+void host_add_cache(struct host *host, uint64_t size_bytes);
+bool host_sees_dirty(const struct host *host, const struct lun *volume);
+/* A daemon has lost what it held in memory, or may have. */
+void fleet_note_crash(struct fleet *fleet);
+void lun_set_cache(struct lun *volume, struct host *host, const char *mode);
+void lun_flush(struct lun *volume, struct host *host);
+/* With no request open. lun_rebase() must follow. */
+void lun_discard(struct lun *volume, struct host *host);

@@ -47,6 +47,7 @@ static void conclude(struct guest_operation *operation, enum status status)
 		guest->failed_count++;
 		guest->last_failure = status;
 	}
+	lun_note_end(guest->volume, &operation->access, status == STATUS_OK);
 	access_end(guest->volume, &operation->access, status == STATUS_OK);
 }
 
@@ -120,6 +121,7 @@ static void submit(struct io *io, void *context)
 	access->map = request->map;
 	/* A read's buffer gets stamps too, so that what is left untouched shows. */
 	access_fill(access);
+	lun_note_begin(guest->volume, access);
 	access_begin(guest->volume, access);
 	sim_schedule(io->sim, &operation->deadline,
 		     machine_wait_ns(io->machine, request->deadline_ms * MS) + LATE_NS,

@@ -6,10 +6,10 @@
 
 #define CHUNK_RECORD 'C' /* the first byte of its key: see docs/formats.md */
 
-struct entry *host_disk_file(struct host *host, uint32_t disk, const char *name)
+struct entry *host_disk_file(struct host *host, const struct config_disk *disk, const char *name)
 {
 	char path[PATH_BYTES + 16];
-	snprintf(path, sizeof(path), "%s/%s", host->config.disks[disk].path, name);
+	snprintf(path, sizeof(path), "%s/%s", disk->path, name);
 	return machine_find(host->machine, path);
 }
 
@@ -28,17 +28,16 @@ static void damage_record(struct entry *entry)
 		store_damage(entry->store, sim_below(entry->store->sim, entry->store->count));
 }
 
-void host_harm(struct host *host, enum harm harm, uint64_t down_ns)
+void host_harm_disk(struct host *host, const struct config_disk *disk, enum harm harm,
+		    uint64_t down_ns)
 {
 	static const char *const texts[] = {"damaged data",      "damaged metadata",
 					    "a damaged journal", "a broken disk",
 					    "a wiped disk",      "everything wiped"};
 	struct sim *sim = host->fleet->sim;
-	uint32_t disk = sim_below(sim, host->config.disk_count);
 	if (harm != HARM_DATA && harm != HARM_BROKEN_DISK)
 		host_cut_power(host, down_ns);
-	SIM_LOG(sim, SIM_STORY, host->name, "* %s (disk %u)", texts[harm], disk + 1);
-	host->is_damaged = true;
+	SIM_LOG(sim, SIM_STORY, host->name, "* %s (%s)", texts[harm], disk->path);
 	switch (harm) {
 	case HARM_DATA:
 		damage_pages(host_disk_file(host, disk, "data"), sim_scale(sim, 1, 40));
@@ -50,10 +49,10 @@ void host_harm(struct host *host, enum harm harm, uint64_t down_ns)
 		damage_pages(host_disk_file(host, disk, "journal"), sim_scale(sim, 1, 8));
 		return;
 	case HARM_BROKEN_DISK:
-		machine_break(host->machine, host->config.disks[disk].path, true);
+		machine_break(host->machine, disk->path, true);
 		return;
 	case HARM_WIPED_DISK:
-		machine_wipe(host->machine, host->config.disks[disk].path);
+		machine_wipe(host->machine, disk->path);
 		return;
 	case HARM_WIPED_NODE:
 		host_wipe(host);
@@ -61,8 +60,17 @@ void host_harm(struct host *host, enum harm harm, uint64_t down_ns)
 	}
 }
 
+void host_harm(struct host *host, enum harm harm, uint64_t down_ns)
+{
+	uint32_t disk = sim_below(host->fleet->sim, host->config.disk_count);
+	host->is_damaged = true;
+	host_harm_disk(host, &host->config.disks[disk], harm, down_ns);
+}
+
 void host_wipe(struct host *host)
 {
+	if (host->config.has_cache)
+		machine_wipe(host->machine, host->config.cache.disk.path);
 	machine_wipe(host->machine, host->config.state_dir);
 	for (uint32_t i = 0; i < host->config.disk_count; i++)
 		machine_wipe(host->machine, host->config.disks[i].path);
@@ -89,15 +97,16 @@ void host_ruin(struct host *host, enum harm harm)
 		harm == HARM_DATA ? "data" : "metadata");
 	host->is_damaged = true;
 	if (harm == HARM_DATA)
-		damage_blocks(host_disk_file(host, 0, "data")->medium, 1);
+		damage_blocks(host_disk_file(host, host->config.disks, "data")->medium, 1);
 	else
-		damage_chunks(host_disk_file(host, 0, "metadata")->store, 1);
+		damage_chunks(host_disk_file(host, host->config.disks, "metadata")->store, 1);
 }
 
 void host_spoil(struct host *host)
 {
 	struct sim *sim = host->fleet->sim;
-	uint32_t disk = sim_below(sim, host->config.disk_count);
+	const struct config_disk *disk =
+		&host->config.disks[sim_below(sim, host->config.disk_count)];
 	struct entry *data = host_disk_file(host, disk, "data");
 	struct entry *metadata = host_disk_file(host, disk, "metadata");
 	uint64_t odds = sim_scale(sim, 1, 12);

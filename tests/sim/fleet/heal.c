@@ -131,8 +131,13 @@ void fleet_finish(struct fleet *fleet)
 		struct lun *volume = fleet->volumes[i];
 		if (volume->state == LUN_LIVE || volume->state == LUN_DELETED)
 			check_listed(fleet, volume);
-		if (volume->state == LUN_LIVE)
-			lun_verify(volume, fleet_pick_running(fleet));
+		if (volume->state != LUN_LIVE)
+			continue;
+		if (volume->is_lossy)
+			lun_rebase(volume, fleet_pick_running(fleet));
+		lun_verify(volume, fleet_pick_running(fleet));
+		if (fleet->has_caches)
+			lun_flush(volume, fleet_pick_running(fleet));
 	}
 	fleet_heal(fleet);
 	fleet_audit(fleet);

@@ -216,3 +216,16 @@ struct history history_copy(struct sim *sim, const struct history *history)
 		add_state(sim, &copy, history->states[i]);
 	return copy;
 }
+
+void history_reset(struct sim *sim, struct history *history, const struct block_value *value)
+{
+	history->state_count = history->event_count = history->doubt_count = 0;
+	history->open_slots = history->open_change_count = 0;
+	add_state(sim, history, (struct history_state){*value, 0});
+}
+
+const struct block_value *history_any_value(const struct history *history)
+{
+	ASSERT(history->state_count > 0);
+	return &history->states[0].value;
+}

@@ -54,3 +54,6 @@ bool history_end(struct sim *sim, struct history *history, const struct history_
 /* Both with no open operation. */
 bool history_may_hold(const struct history *history, const struct block_value *value);
 struct history history_copy(struct sim *sim, const struct history *history);
+/* Forgets all that has happened. */
+void history_reset(struct sim *sim, struct history *history, const struct block_value *value);
+const struct block_value *history_any_value(const struct history *history);

@@ -135,14 +135,21 @@ static void daemon_ready(void *context)
 	host->is_ready = true;
 }
 
+static void plan_start(struct host *host)
+{
+	host->start_ns =
+		host->down_ns == FOREVER ? FOREVER : host->fleet->sim->now_ns + host->down_ns;
+}
+
 static void daemon_ended(void *context)
 {
 	struct host *host = context;
 	sim_cancel(host->fleet->sim, &host->exit);
+	if (host->node != NULL || host->machine->error_count != host->error_count)
+		fleet_note_crash(host->fleet);
 	host->node = NULL;
 	host->is_ready = false;
-	host->start_ns =
-		host->down_ns == FOREVER ? FOREVER : host->fleet->sim->now_ns + host->down_ns;
+	plan_start(host);
 }
 
 static void daemon_logged(void *context, const char *line)
@@ -223,7 +230,7 @@ static void keep_down(struct host *host, uint64_t down_ns)
 {
 	host->down_ns = down_ns;
 	if (!host_is_running(host))
-		daemon_ended(host);
+		plan_start(host);
 }
 
 void host_stop(struct host *host, uint64_t down_ns)

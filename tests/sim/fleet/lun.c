@@ -58,8 +58,9 @@ void lun_add_region(struct lun *volume, uint64_t first_block, uint32_t block_cou
 		HEAP_RESIZE_ARRAY(heap, volume->regions, struct region, volume->region_count + 1);
 	memmove(volume->regions + index + 1, volume->regions + index,
 		(volume->region_count++ - index) * sizeof(struct region));
-	volume->regions[index] = (struct region){first_block, block_count,
-						 HEAP_NEW_ARRAY(heap, struct history, block_count)};
+	volume->regions[index] = (struct region){
+		first_block, block_count, HEAP_NEW_ARRAY(heap, struct history, block_count),
+		HEAP_NEW_ARRAY(heap, struct block_value, block_count)};
 }
 
 void lun_add_stripes(struct lun *volume, uint32_t object_count, uint32_t block_count)

@@ -8,6 +8,7 @@
 #include "client/client.h"
 #include "tests/sim/fleet/history.h"
 
+struct access;
 struct fleet;
 struct host;
 
@@ -15,6 +16,18 @@ struct region {
 	uint64_t first_block;
 	uint32_t block_count;
 	struct history *histories;
+	struct block_value *bases; /* as last taken for granted by lun_rebase(); zeros at first */
+};
+
+/* A write or unmap, from its submission until it was over. */
+struct deed {
+	uint32_t operation;
+	bool is_unmap;
+	uint64_t first_sector;
+	uint64_t end_sector;
+	uint64_t begin_ns;
+	uint64_t end_ns;
+	bool succeeded;
 };
 
 struct lun {
@@ -31,6 +44,17 @@ struct lun {
 	bool may_return;        /* a request to create it is still unanswered */
 	struct region *regions; /* in order; some may lie past its end, until it grows */
 	uint32_t region_count;
+
+	struct deed *deeds; /* in order */
+	uint32_t deed_count;
+	uint32_t based_count; /* of those, the ones before the last lun_rebase() */
+	uint64_t safe_ns;     /* what was acknowledged before this has reached the copies */
+	bool is_discarded;    /* since the last lun_rebase() */
+	bool was_unsafe;      /* that cache mode has been asked for */
+	/* Writes may have been lost, by the rules. Until lun_rebase(), a sector need only hold what was
+	 * once written to it. */
+	bool is_lossy;
+	bool is_surveyed; /* reads say what the histories are to go on from */
 };
 
 /* volume.c */
@@ -53,6 +77,13 @@ void lun_verify(struct lun *volume, struct host *host);
 /* Reads each region, which may fail, and then unmaps the whole of each object that has one. */
 void lun_empty(struct lun *volume, struct host *host);
 void lun_move(struct lun *volume, struct host *owner);
+
+/* moment.c */
+void lun_note_begin(struct lun *volume, const struct access *access);
+void lun_note_end(struct lun *volume, const struct access *access, bool succeeded);
+bool lun_was_written(const struct lun *volume, uint32_t operation, uint64_t sector);
+/* With no request open. Reads every region, and takes what it finds for granted. Unless it is lossy, that must be the volume as it once was, and no earlier than `safe_ns` (C2). */
+void lun_rebase(struct lun *volume, struct host *host);
 
 struct guest {
 	struct lun *volume;

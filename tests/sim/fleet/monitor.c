@@ -89,11 +89,11 @@ static bool may_serve(const struct host *host, const struct lun *volume)
 void fleet_monitor(struct fleet *fleet)
 {
 	const struct host *servers[FLEET_VOLUMES_MAX] = {0};
-	for (uint32_t i = 0; i < fleet->host_count && fleet->corosync != NULL; i++) {
+	for (uint32_t i = 0; i < fleet->host_count; i++) {
 		struct host *host = &fleet->hosts[i];
 		if (!takes_part(host))
 			continue;
-		if (host->seen_revision != host_catalog(host)->revision)
+		if (fleet->corosync != NULL && host->seen_revision != host_catalog(host)->revision)
 			check_catalog(host);
 		host->seen_revision = host_catalog(host)->revision;
 		for (uint32_t v = 0; v < fleet->volume_count; v++) {
@@ -102,6 +102,9 @@ void fleet_monitor(struct fleet *fleet)
 			SIM_CHECK(fleet->sim, servers[v] == NULL, "R7: both %s and %s may serve %s",
 				  servers[v]->name, host->name, fleet->volumes[v]->name);
 			servers[v] = host;
+			if (!host_sees_dirty(host, fleet->volumes[v]) &&
+			    !fleet->volumes[v]->is_discarded)
+				fleet->volumes[v]->safe_ns = fleet->sim->now_ns; /* C1 */
 		}
 	}
 }

@@ -50,20 +50,6 @@ void scenario_s1(struct sim *sim)
 	fleet_finish(&stage.fleet);
 }
 
-static void check_refuses(struct host *host, const char *words)
-{
-	struct sim *sim = host->fleet->sim;
-	uint64_t change_count = host->machine->change_count;
-	host->is_damaged = true;
-	host_start(host);
-	SIM_CHECK(sim, host->node == NULL, "E2: %s starts without its data", host->name);
-	SIM_CHECK(sim, strstr(host->refusal.message, words) != NULL,
-		  "the refusal does not name %s: %s", words, host->refusal.message);
-	SIM_CHECK(sim, host->machine->change_count == change_count,
-		  "E2: %s refused to start, but changed something", host->name);
-	host->is_damaged = false;
-}
-
 void scenario_s2(struct sim *sim)
 {
 	struct stage stage;
@@ -72,7 +58,7 @@ void scenario_s2(struct sim *sim)
 	host_cut_power(stage.a, FOREVER);
 	for (size_t i = 0; i < ARRAY_COUNT(paths); i++) {
 		machine_hide(stage.a->machine, paths[i], true);
-		check_refuses(stage.a, paths[i]);
+		stage_check_refuses(stage.a, paths[i]);
 		machine_hide(stage.a->machine, paths[i], false);
 	}
 	fleet_finish(&stage.fleet);
@@ -190,8 +176,8 @@ void scenario_lone_journal(struct sim *sim)
 	open_lone(&stage, sim, 0);
 	host_stop(stage.a, FOREVER);
 	host_await_stopped(stage.a);
-	medium_erase(host_disk_file(stage.a, 0, "journal")->medium);
-	check_refuses(stage.a, "journal");
+	medium_erase(host_disk_file(stage.a, stage.a->config.disks, "journal")->medium);
+	stage_check_refuses(stage.a, "journal");
 
 	struct io *io = process_start(stage.a->machine, "reset");
 	process_call(io, reset_journal, stage.a);

@@ -47,6 +47,14 @@ void scenario_two_nodes(struct sim *sim);
 void scenario_lone_to_cluster(struct sim *sim);
 void scenario_accept_loss(struct sim *sim);
 
+/* caches.c */
+void scenario_s23(struct sim *sim);
+void scenario_s24(struct sim *sim);
+void scenario_s26(struct sim *sim);
+void scenario_dirty_owner(struct sim *sim);
+void scenario_slow_link(struct sim *sim);
+void scenario_warm_cache(struct sim *sim);
+
 /* stage.c: a running fleet with one volume, which `a` owns */
 struct stage_plan {
 	struct fleet_shape shape;
@@ -54,6 +62,7 @@ struct stage_plan {
 	uint32_t min_copies;
 	uint32_t object_count; /* that have a region, which is filled */
 	uint32_t block_count;  /* of each */
+	uint64_t cache_bytes;  /* of an SSD on each host, or 0 */
 };
 
 struct stage {
@@ -77,3 +86,5 @@ uint64_t stage_time_write(struct stage *stage, struct host *host);
 void stage_check_waits(struct stage *stage, struct host *host);
 /* Waits until the status of `host` has these words, in any case. */
 void stage_await_words(struct host *host, const char *words);
+/* The host must refuse to start, with these words, and change nothing. */
+void stage_check_refuses(struct host *host, const char *words);

@@ -8,6 +8,9 @@ void stage_open(struct stage *stage, struct sim *sim, struct stage_plan plan)
 	fleet_init(fleet, sim, plan.shape);
 	for (uint32_t i = 0; i < fleet->host_count; i++) {
 		fleet->hosts[i].machine->stall_one_in = 0;
+		if (plan.cache_bytes != 0)
+			host_add_cache(&fleet->hosts[i], plan.cache_bytes);
+		fleet->hosts[i].config.cache.dirty_age_ms = CONFIG_DIRTY_AGE_MS_MAX;
 		if (i < ARRAY_COUNT(named))
 			*named[i] = &fleet->hosts[i];
 	}
@@ -79,4 +82,18 @@ void stage_await_words(struct host *host, const char *words)
 			  reply_problem(fleet->reply));
 		sim_run_for(fleet->sim, 500 * MS);
 	}
+}
+
+void stage_check_refuses(struct host *host, const char *words)
+{
+	struct sim *sim = host->fleet->sim;
+	uint64_t change_count = host->machine->change_count;
+	host->is_damaged = true;
+	host_start(host);
+	SIM_CHECK(sim, host->node == NULL, "E2: %s starts without its data", host->name);
+	SIM_CHECK(sim, strstr(host->refusal.message, words) != NULL,
+		  "the refusal does not name %s: %s", words, host->refusal.message);
+	SIM_CHECK(sim, host->machine->change_count == change_count,
+		  "E2: %s refused to start, but changed something", host->name);
+	host->is_damaged = false;
 }

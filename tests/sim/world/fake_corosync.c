@@ -232,7 +232,7 @@ static void send_to_group(struct membership *membership, const uint8_t *bytes, s
 		    network_passes(network, from, to) &&
 		    !sim_one_in(corosync->sim, host->loss_one_in))
 			post(host->member, member->host->process, bytes, size_bytes,
-			     network_delay_ns(network, from, to));
+			     network_delay_ns(network, from, to, size_bytes));
 	}
 }
 

@@ -77,11 +77,17 @@ void network_heal(struct network *network)
 	memset(network->stalled, 0, sizeof(network->stalled));
 }
 
-uint64_t network_delay_ns(struct network *network, uint32_t from, uint32_t to)
+uint64_t network_delay_ns(struct network *network, uint32_t from, uint32_t to, size_t size_bytes)
 {
 	if (from == to)
 		return 1 * US;
-	return sim_between(network->sim, network->delay_ns / 4,
+	uint64_t now_ns = network->sim->now_ns;
+	uint64_t *until_ns = &network->sending_until_ns[from];
+	if (network->bytes_per_second != 0)
+		*until_ns = max_u64(*until_ns, now_ns) +
+			    size_bytes * 1000 * MS / network->bytes_per_second;
+	return subtract_or_zero(*until_ns, now_ns) +
+	       sim_between(network->sim, network->delay_ns / 4,
 			   network->delay_ns + network->lag_ns[from] + network->lag_ns[to]);
 }
 
@@ -120,8 +126,8 @@ static struct segment *transmit(struct io_socket *from, enum segment_kind kind, 
 {
 	struct io_socket *to = from->peer;
 	struct sim *sim = from->network->sim;
-	uint64_t delay_ns =
-		network_delay_ns(from->network, from->machine->number, to->machine->number);
+	uint64_t delay_ns = network_delay_ns(from->network, from->machine->number,
+					     to->machine->number, size_bytes);
 	struct segment *segment = heap_resize(&sim->heap, NULL, 1, sizeof(*segment) + size_bytes);
 	*segment = (struct segment){
 		.kind = kind, .due_ns = sim->now_ns + delay_ns, .size_bytes = size_bytes};

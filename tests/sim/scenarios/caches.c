@@ -1,0 +1,171 @@
+/* Scenarios of the write-back cache. */
+#include "tests/sim/scenarios/scenarios.h"
+
+/* Two copies and a witness. Nothing is destaged for its age. */
+static void open_dirty(struct stage *stage, struct sim *sim)
+{
+	stage_open(stage, sim,
+		   (struct stage_plan){.shape = {.host_count = 3, .witness_count = 1},
+				       .copies = 2,
+				       .min_copies = 1,
+				       .object_count = 6,
+				       .block_count = 20,
+				       .cache_bytes = 16 * MIB});
+	lun_set_cache(stage->volume, stage->a, "writeback");
+	lun_fill(stage->volume, stage->b);
+	admin_insist(stage->c, "{'command':'volume info','name':'%s'}", stage->volume->name);
+	SIM_CHECK(sim, json_is_true(json_object_get(stage->fleet.reply, "dirty")),
+		  "C1: writes were acknowledged from the SSD, but the volume is not dirty");
+}
+
+void scenario_s23(struct sim *sim)
+{
+	struct stage stage;
+	open_dirty(&stage, sim);
+	lun_verify(stage.volume, stage.c);
+
+	/* The other copy is out of reach, and that holds up no write. */
+	struct guest *guest = guest_new(stage.volume, stage.c);
+	guest_insist(guest, REQUEST_READ, 0, BLOCK_BYTES);
+	guest->deadline_ms = 500;
+	fleet_partition(&stage.fleet, stage.b->bit, 1 * SECOND);
+	SIM_CHECK(sim, guest_do(guest, REQUEST_WRITE, 0, BLOCK_BYTES) == STATUS_OK,
+		  "S23: a write waited for a copy");
+	lun_verify(stage.volume, stage.b);
+	lun_move(stage.volume, stage.b);
+	fleet_finish(&stage.fleet);
+}
+
+void scenario_s24(struct sim *sim)
+{
+	struct stage stage;
+	open_dirty(&stage, sim);
+	lun_flush(stage.volume, stage.c);
+	lun_fill(stage.volume, stage.b);
+	host_harm_disk(stage.a, &stage.a->config.cache.disk, HARM_WIPED_DISK, 0);
+	sim_run_for(sim, 10 * SECOND);
+	stage_check_waits(&stage, stage.a);
+	stage_check_waits(&stage, stage.b);
+	stage_await_words(stage.c, "cache discard");
+	SIM_CHECK(sim, host_has_health(stage.c, "unavailable"), "S24: status hides that it waits");
+	lun_discard(stage.volume, stage.c);
+	lun_rebase(stage.volume, stage.b);
+	lun_fill(stage.volume, stage.b);
+	fleet_finish(&stage.fleet);
+}
+
+void scenario_s26(struct sim *sim)
+{
+	struct stage stage;
+	open_dirty(&stage, sim);
+	struct config *config = &stage.a->config;
+	struct config_cache cache = config->cache;
+	host_cut_power(stage.a, FOREVER);
+
+	config->has_cache = false;
+	stage_check_refuses(stage.a, stage.volume->name);
+	config->has_cache = true;
+	text_copy(config->cache.disk.path, PATH_BYTES, "/other");
+	stage_check_refuses(stage.a, cache.disk.path);
+	config->cache = cache;
+	fleet_finish(&stage.fleet);
+}
+
+/* C1, C2 */
+void scenario_dirty_owner(struct sim *sim)
+{
+	struct stage stage;
+	open_dirty(&stage, sim);
+	host_cut_power(stage.a, FOREVER);
+	sim_run_for(sim, 10 * SECOND);
+	stage_check_waits(&stage, stage.b);
+	fleet_heal(&stage.fleet);
+	lun_verify(stage.volume, stage.b);
+
+	/* Once it is clean, it fails over. */
+	sim_run_for(sim, 2 * SECOND);
+	lun_flush(stage.volume, stage.b);
+	host_cut_power(stage.a, FOREVER);
+	lun_verify(stage.volume, stage.b);
+	fleet_heal(&stage.fleet);
+
+	/* What was discarded does not come back with its SSD. */
+	lun_move(stage.volume, stage.a);
+	lun_fill(stage.volume, stage.b);
+	host_cut_power(stage.a, FOREVER);
+	sim_run_for(sim, 5 * SECOND);
+	lun_discard(stage.volume, stage.b);
+	lun_rebase(stage.volume, stage.b);
+	fleet_heal(&stage.fleet);
+	lun_move(stage.volume, stage.a);
+	lun_verify(stage.volume, stage.a);
+
+	/* A clean stop destages, and hands over. */
+	lun_fill(stage.volume, stage.b);
+	host_stop(stage.a, FOREVER);
+	host_await_stopped(stage.a);
+	lun_verify(stage.volume, stage.c);
+	fleet_finish(&stage.fleet);
+}
+
+/* Writers offer five times the dirty limit, over a link that takes a second for each 2 MiB. */
+void scenario_slow_link(struct sim *sim)
+{
+	enum {
+		OBJECTS = 40,
+		DEPTH = 16
+	};
+	struct stage stage;
+	stage_open(&stage, sim,
+		   (struct stage_plan){.shape.host_count = 2,
+				       .copies = 2,
+				       .min_copies = 1,
+				       .cache_bytes = 8 * MIB});
+	lun_add_stripes(stage.volume, OBJECTS, 10 * CHUNK_BLOCKS);
+	lun_set_cache(stage.volume, stage.a, "writeback");
+	sim->network->bytes_per_second = 2 * MIB;
+	struct guest *guest = guest_new(stage.volume, stage.a);
+	guest->deadline_ms = 5000;
+	for (uint64_t i = 0; i < 10 * OBJECTS; i++) {
+		guest_submit(guest, REQUEST_WRITE,
+			     i % OBJECTS * OBJECT_BYTES + i / OBJECTS * CHUNK_BYTES, CHUNK_BYTES);
+		SIM_AWAIT(sim, guest->operation_count < DEPTH, PATIENCE_NS);
+	}
+	guest_await(guest);
+	SIM_CHECK(sim, guest->succeeded_count == 10 * OBJECTS,
+		  "at the dirty limit, %lu writes took more than 5 s", guest->failed_count);
+	SIM_CHECK(sim, !host_has_logged(stage.a, "go on without"), "a full link cost a copy");
+	fleet_finish(&stage.fleet);
+}
+
+/* C3, C4. The owner has no copy, so what it is sent shows what it has missed. */
+void scenario_warm_cache(struct sim *sim)
+{
+	struct stage stage;
+	stage_open(&stage, sim,
+		   (struct stage_plan){.shape = {.host_count = 3, .witness_count = 1},
+				       .copies = 2,
+				       .min_copies = 1,
+				       .object_count = 8,
+				       .block_count = 4 * CHUNK_BLOCKS,
+				       .cache_bytes = 32 * MIB});
+	const uint64_t *received_bytes = &sim->network->received_bytes[stage.c->machine->number];
+	lun_move(stage.volume, stage.c);
+	for (int i = 0; i < 3; i++) {
+		lun_verify(stage.volume, stage.c);
+		sim_run_for(sim, 1 * SECOND);
+	}
+	host_stop(stage.c, FOREVER);
+	host_await_stopped(stage.c);
+	stage_time_write(&stage, stage.a);
+	fleet_heal(&stage.fleet);
+	lun_move(stage.volume, stage.c);
+	sim_run_for(sim, 2 * SECOND);
+
+	uint64_t before_bytes = *received_bytes;
+	lun_verify(stage.volume, stage.c);
+	SIM_CHECK(sim, *received_bytes - before_bytes < stage.data_bytes / 4,
+		  "C4: after a restart, reading %lu cached bytes fetched %lu", stage.data_bytes,
+		  *received_bytes - before_bytes);
+	fleet_finish(&stage.fleet);
+}
