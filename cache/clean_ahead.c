@@ -5,6 +5,7 @@
 #define RUN_BLOCKS_MIN (512 * KIB / BLOCK_BYTES)
 #define WINDOW_SHARE 4
 #define WINDOW_BLOCKS_MAX (2 * MIB / BLOCK_BYTES)
+#define SSD_SHARE 32 /* more than this of a small SSD would be evicted before it is read */
 #define PIECE_BLOCKS (128 * KIB / BLOCK_BYTES)
 #define LARGE_READ_BLOCKS (512 * KIB / BLOCK_BYTES) /* these keep a link busy by themselves */
 #define SLACK_BLOCKS CHUNK_BLOCKS                   /* a stream may skip or repeat this much */
@@ -75,8 +76,11 @@ void clean_read_ahead(struct clean_device *device, const struct block_request *r
 	struct stream *stream = follow(device, first_block, read->block_count);
 	if (stream->run_blocks < RUN_BLOCKS_MIN || read->block_count >= LARGE_READ_BLOCKS)
 		return;
+	uint64_t ssd_blocks = engine_stats(device->clean->engine).capacity_bytes / BLOCK_BYTES;
+	uint64_t window_blocks =
+		min_u64(WINDOW_BLOCKS_MAX, max_u64(ssd_blocks / SSD_SHARE, PIECE_BLOCKS));
 	uint64_t end_block =
-		stream->next_block + min_u64(stream->run_blocks / WINDOW_SHARE, WINDOW_BLOCKS_MAX);
+		stream->next_block + min_u64(stream->run_blocks / WINDOW_SHARE, window_blocks);
 	stream->ahead_block = max_u64(stream->ahead_block, stream->next_block);
 	for (;;) {
 		uint32_t block_count =

@@ -136,7 +136,8 @@ static void sweep(struct io_task *task)
 		if (victim == NULL)
 			return;
 		IO_MARK(clean->io, "cache: clean data is evicted");
-		clean_drop(object_of(victim), chunks, true);
+		uint64_t used = chunks & ~object_of(victim)->unread; /* the rest is about to be */
+		clean_drop(object_of(victim), used != 0 ? used : chunks, true);
 	}
 }
 

@@ -14,6 +14,8 @@ const struct suite suites[] = {
 	{"cache", suite_cache, "1 to 32 nodes with SSDs, in every cache mode, under random faults",
 	 false},
 	{"catalog", suite_catalog, "rounds, leases and many changes to the catalog alone", false},
+	{"clean", suite_clean, "the read cache against a model, with crashes and damage", false},
+	{"clean-warmth", scenario_clean_warmth, "what the read cache keeps and fetches", true},
 	{"churn", suite_churn, "unbroken load while copies are dropped, rebuilt and moved", false},
 	{"S1", scenario_s1, "write, unmap and delete, then crash before a checkpoint", true},
 	{"S2", scenario_s2, "start with a disk or state_dir not mounted", true},

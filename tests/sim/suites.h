@@ -23,6 +23,8 @@ void suite_full(struct sim *sim);
 void suite_cache(struct sim *sim);
 void suite_cache_sweep(struct sim *sim);
 void suite_catalog(struct sim *sim);
+void suite_clean(struct sim *sim);
+void scenario_clean_warmth(struct sim *sim);
 void suite_churn(struct sim *sim);
 
 /* Runs `script` again and again in the same world, with a fault at its 1st, 2nd, ... disk
