@@ -118,6 +118,20 @@ enum status copy_request_decode(const struct message *message, struct copy_reque
 	return STATUS_OK;
 }
 
+/* A whole one would add a third to the read of one block, so a read gets only its own chunks. */
+static void put_summary(struct writer *writer, const struct object_summary *whole, uint64_t chunks)
+{
+	struct object_summary part = {0};
+	BIT_FOR_EACH (chunk, chunks == 0 ? ALL_CHUNKS : chunks) {
+		part.written.chunks[chunk] = whole->written.chunks[chunk];
+		part.unmapped.chunks[chunk] = whole->unmapped.chunks[chunk];
+		part.chunk_versions[chunk] = whole->chunk_versions[chunk];
+	}
+	put_block_set(writer, &part.written);
+	put_block_set(writer, &part.unmapped);
+	put_versions(writer, part.chunk_versions);
+}
+
 static void put_answer(struct writer *writer, const struct copy_request *request,
 		       const struct copy_reply *reply)
 {
@@ -136,9 +150,7 @@ static void put_answer(struct writer *writer, const struct copy_request *request
 	put_block_set(writer, &reply->bad);
 	if (!request->with_summary)
 		return;
-	put_block_set(writer, &reply->summary.written);
-	put_block_set(writer, &reply->summary.unmapped);
-	put_versions(writer, reply->summary.chunk_versions);
+	put_summary(writer, &reply->summary, block_set_chunks(&request->blocks));
 }
 
 static void get_summary(struct reader *reader, struct object_summary *summary)

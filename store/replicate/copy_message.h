@@ -69,7 +69,8 @@ struct copy_reply {
 	uint32_t next_page; /* a list */
 	union {
 		struct version versions[PAGE_OBJECTS];
-		struct object_summary summary; /* a read that asked for it */
+		struct object_summary
+			summary; /* if asked for; sure only for the chunks that were read, if any */
 	};
 };
 

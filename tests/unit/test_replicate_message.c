@@ -135,6 +135,25 @@ START_TEST(a_reply_comes_back_as_it_went)
 }
 END_TEST
 
+START_TEST(a_read_is_sent_only_its_own_part_of_the_summary)
+{
+	struct copy_request request;
+	struct copy_reply sent;
+	struct copy_reply got = {0};
+	uint8_t body[COPY_BODY_BYTES_MAX];
+	make_request(COPY_READ, &request);
+	make_reply(COPY_READ, &sent);
+	request.blocks = sent.bad = block_set_range(3 * CHUNK_BLOCKS, 1);
+	sent.data = blocks_slice(1);
+
+	struct message message = copy_reply_encode(&request, &sent, body);
+	ck_assert_uint_lt(message.body.left_bytes, 100);
+	copy_reply_decode(&message, &request, &got);
+	ck_assert_uint_eq(block_set_chunks(&got.summary.written), 1 << 3);
+	ck_assert(version_equal(got.summary.chunk_versions[3], sent.summary.chunk_versions[3]));
+}
+END_TEST
+
 #define U64(value) 0, 0, 0, 0, 0, 0, 0, (value)
 
 START_TEST(format_1_is_pinned)
@@ -219,6 +238,7 @@ const char *unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_request_comes_back_as_it_went, COPY_PROBE, COPY_FOLD + 1);
 	tcase_add_loop_test(tests, a_reply_comes_back_as_it_went, COPY_PROBE, COPY_FOLD + 1);
+	tcase_add_test(tests, a_read_is_sent_only_its_own_part_of_the_summary);
 	tcase_add_test(tests, format_1_is_pinned);
 	tcase_add_loop_test(tests, a_wrong_length_or_format_is_refused, COPY_PROBE, COPY_FOLD + 1);
 	tcase_add_test(tests, values_out_of_range_are_refused);
