@@ -10,9 +10,11 @@
 #define ACCEPT_REST_MS 100     /* before a listener that ran out of descriptors tries again */
 
 /* wire/ */
-#define PEER_HEARTBEAT_MS 250       /* between signs of life from a peer that owes an answer */
-#define PEER_SILENCE_MS 1500        /* without one, or without the end of a handshake, calls fail */
-#define BUDGET_STALL_MS 5000        /* of a connection that holds memory and moves no byte */
+#define PEER_HEARTBEAT_MS 250 /* between signs of life from a peer that owes an answer */
+#define PEER_SILENCE_MS 1500  /* without one, or without the end of a handshake, calls fail */
+#define BUDGET_LOOK_MS 500    /* between looks for connections that have stalled */
+#define BUDGET_PROBE_MS 20    /* likewise, while some are paused and may have hung up unseen */
+#define BUDGET_STALL_MS 5000  /* of a connection that holds memory and moves no byte */
 #define BUDGET_URGENT_STALL_MS 1000 /* likewise, while that keeps others from being read */
 #define PEER_REDIAL_MS 50           /* between attempts to connect */
 #define PEER_LOG_MS 30000           /* before a refusal is logged again */
@@ -73,7 +75,7 @@
 #define VOLUME_DRAIN_MS 300      /* for requests in flight to end before a handover */
 #define NODE_START_MS 3000       /* that a lone node keeps clients waiting until it is ready */
 #define NODE_STOP_MS (VOLUME_DRAIN_MS + HANDOVER_WAIT_MS)
-#define NODE_TICK_MS 500        /* between looks at the disks and at stalled clients */
+#define NODE_TICK_MS 500        /* between looks for a disk that has failed */
 #define REPORT_WAIT_MS 600      /* for the other nodes to report; status goes on without the rest */
 #define REPORT_CATCH_UP_MS 400  /* of that, for a node to learn of a change that was just made */
 #define ADMIN_PROPOSAL_MS 8000  /* for a change to the catalog */

@@ -226,9 +226,9 @@ void admin_serve(struct job *job)
 	node->admin_job_count++;
 
 	const struct catalog_volume *named = catalog_volume_named(node_catalog(node), request.name);
-	if (request.command->only_looks || request.command->surveys_first)
-		survey_start(&admin->survey, node, false, named != NULL ? named->layer : 0,
-			     surveyed);
+	uint64_t layer = request.command->compares_copies && named != NULL ? named->layer : 0;
+	if (request.command->only_looks || request.command->compares_copies)
+		survey_start(&admin->survey, node, false, layer, surveyed);
 	else
 		step(admin);
 }

@@ -142,13 +142,14 @@ static enum status prepare_delete(struct admin_job *job)
 			 volume->name, size_text(volume->size_bytes).text);
 }
 
-/* The working disk that has the most of the group, or else any. NULL if there is none. */
+/* The working disk with the freshest copy of the group, if need be an empty one; or NULL. Only one,
+ * because any current copy is taken to be as good as the others (R2). */
 static const struct catalog_disk *best_stale_copy(const struct survey *survey, uint32_t group,
-						  uint64_t *block_count)
+						  struct freshness *freshness)
 {
 	const struct catalog *catalog = node_catalog(survey->node);
 	const struct catalog_disk *best = NULL;
-	*block_count = 0;
+	*freshness = (struct freshness){0};
 	for (uint32_t i = 0; i < survey->up.count; i++) {
 		const struct report *report = survey_report(survey, survey->up.members[i]);
 		for (uint32_t j = 0; j < report->disk_count; j++) {
@@ -156,36 +157,28 @@ static const struct catalog_disk *best_stale_copy(const struct survey *survey, u
 			const struct catalog_disk *disk =
 				catalog_disk_of_uuid(catalog, account->uuid);
 			if (disk == NULL || disk->state != DISK_WORKING ||
-			    (best != NULL && account->block_counts[group] <= *block_count))
+			    (best != NULL &&
+			     !freshness_is_below(*freshness, account->freshness[group])))
 				continue;
 			best = disk;
-			*block_count = account->block_counts[group];
+			*freshness = account->freshness[group];
 		}
 	}
 	return best;
-}
-
-static enum status check_all_answered(struct admin_job *job)
-{
-	const struct survey *survey = &job->survey;
-	for (uint32_t i = 0; i < catalog_of(job)->member_count; i++) {
-		const struct catalog_member *member = catalog_of(job)->members[i];
-		if (member_set_has(&survey->facts.heard, member->id) &&
-		    !member_set_has(&survey->up, member->id))
-			return error_set(&job->outcome, STATUS_UNREACHABLE,
-					 "node %s is up but did not answer, and may hold a better "
-					 "copy. Nothing was changed. Try again.",
-					 member->name);
-	}
-	return STATUS_OK;
 }
 
 static enum status prepare_accept_loss(struct admin_job *job)
 {
 	const struct catalog *catalog = catalog_of(job);
 	const struct catalog_volume *volume = change_volume(job, CATALOG_ACCEPT_LOSS);
-	if (volume == NULL || check_all_answered(job) != STATUS_OK)
+	if (volume == NULL)
 		return job->outcome.status;
+	if (!job->survey.is_whole)
+		return error_set(
+			&job->outcome, STATUS_UNREACHABLE,
+			"a node that is up did not say what it has of volume %s, and may hold the "
+			"best copy. Nothing was changed. See `sdadmin status`, and try again.",
+			volume->name);
 	const struct catalog_family *family = catalog_family(catalog, volume->family);
 	struct sets_change *sets = &job->proposal.change.sets;
 	*sets = (struct sets_change){.family = family->id, .term = family->term};
@@ -194,17 +187,16 @@ static enum status prepare_accept_loss(struct admin_job *job)
 	for (uint32_t group = 0; group < GROUP_COUNT; group++) {
 		if (health_copies_in_reach(catalog, &family->current[group], &job->survey.up) > 0)
 			continue;
-		uint64_t block_count;
-		const struct catalog_disk *disk =
-			best_stale_copy(&job->survey, group, &block_count);
+		struct freshness freshness;
+		const struct catalog_disk *disk = best_stale_copy(&job->survey, group, &freshness);
 		if (disk == NULL)
 			return error_set(&job->outcome, STATUS_FAILED,
 					 "no node that is up has a working disk to hold volume %s. "
 					 "Nothing was changed. Add one first.",
 					 volume->name);
 		sets->edits[group].add = disk->id;
-		stale_count += block_count > 0;
-		empty_count += block_count == 0;
+		stale_count += freshness.block_count > 0;
+		empty_count += freshness.block_count == 0;
 	}
 	if (stale_count + empty_count == 0)
 		return error_set(
@@ -338,7 +330,7 @@ const struct admin_command *admin_command_named(const char *name)
 		 .is_complete = has_moved, .render = render_volume_info},
 		{"volume delete", KEY_NAME, KEY_DRY_RUN, .needs_unused = true,
 		 .prepare = prepare_delete, .render = render_done},
-		{"volume accept-loss", KEY_NAME, KEY_DRY_RUN, .surveys_first = true,
+		{"volume accept-loss", KEY_NAME, KEY_DRY_RUN, .compares_copies = true,
 		 .prepare = prepare_accept_loss, .render = render_done},
 		{"cluster init", .prepare = prepare_init, .render = render_done},
 		{"cluster force-quorum", 0, KEY_DRY_RUN, .prepare = prepare_force_quorum,

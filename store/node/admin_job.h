@@ -27,9 +27,9 @@ struct admin_command {
 	const char *name;
 	unsigned required; /* masks of admin_key */
 	unsigned optional;
-	bool only_looks;    /* it needs no quorum, and has a survey */
-	bool surveys_first; /* although it makes a change */
-	bool needs_unused;  /* the volume may have no session */
+	bool only_looks;      /* it needs no quorum, and has a survey */
+	bool compares_copies; /* it has a survey with the freshness of the volume's copies */
+	bool needs_unused;    /* the volume may have no session */
 	/* Checks the request, and fills in the proposal or the cluster command, if it has one. */
 	enum status (*prepare)(struct admin_job *job);
 	/* Optional: after the change, what is waited for. If it is false, it says why. */

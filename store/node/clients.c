@@ -212,8 +212,7 @@ static void accept_client(void *context, unsigned events)
 		return;
 	struct connection *connection = HEAP_NEW(node->heap, struct connection);
 	connection->node = node;
-	account_open(&connection->account, &node->budget,
-		     channel_open(node->io, socket, &channel_events, connection));
+	account_open(&connection->account, &node->budget, socket, &channel_events, connection);
 	if (++node->client_count > CLIENTS_MAX) {
 		say_last_words(connection->account.channel, STATUS_BUSY,
 			       "the daemon has as many clients as it takes");
@@ -221,26 +220,24 @@ static void accept_client(void *context, unsigned events)
 	}
 }
 
+static void evict(struct account *account)
+{
+	struct connection *connection = CONTAINER_OF(account, struct connection, account);
+	if (!account->is_deserted)
+		io_log(connection->node->io, IO_LOG_WARNING,
+		       "closed a client's connection: it stalled in the middle of a message");
+	hang_up(connection);
+}
+
 enum status clients_listen(struct node *node, uint64_t budget_bytes, struct error *error)
 {
-	budget_init(&node->budget, node->io, budget_bytes);
+	budget_init(&node->budget, node->io, budget_bytes, evict);
 	return io_socket_listen(node->io, node->config->socket, &node->listener, error);
 }
 
 void clients_admit(struct node *node)
 {
 	io_socket_watch(node->listener, IO_SOCKET_READABLE, accept_client, node);
-}
-
-void clients_tick(struct node *node)
-{
-	LIST_FOR_EACH_SAFE (connection, &node->budget.accounts, struct connection, account.link) {
-		if (!account_is_stalled(&connection->account))
-			continue;
-		io_log(node->io, IO_LOG_WARNING,
-		       "closed a client's connection: it stalled in the middle of a message");
-		hang_up(connection);
-	}
 }
 
 void clients_close(struct node *node)

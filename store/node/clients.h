@@ -27,17 +27,16 @@ struct job {
 	uint64_t charged_bytes;
 	struct volume_request work;
 
-	/* While another node has it. */
+	/* While it is with another node, or waits to be sent there. */
 	struct list link;
 	struct peer_call call;
 	uint32_t owner_member;
-	uint64_t family;
+	struct lane *lane;
 };
 
 /* Connections wait, unanswered, until clients_admit(). */
 enum status clients_listen(struct node *node, uint64_t budget_bytes, struct error *error);
 void clients_admit(struct node *node);
-void clients_tick(struct node *node);
 /* Their jobs go on, and are answered to nobody. */
 void clients_close(struct node *node);
 

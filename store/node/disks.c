@@ -58,6 +58,15 @@ static void tell_catalog(struct disks *disks)
 	cluster_set_disks(disks->cluster, reports, count);
 }
 
+static void attach(struct disk *disk)
+{
+	struct disks *disks = disk->disks;
+	if (!disks->config->has_cluster)
+		disk->watermark = watermark_open(disks->io, disk->config->path,
+						 engine_identity(disk->engine).disk);
+	replicate_attach(disks->replicate, disk->engine);
+}
+
 /* The catalog knows no disk at its place: it is new, or the operator has given the old one up. */
 static bool take_into_use(struct disk *disk)
 {
@@ -71,7 +80,7 @@ static bool take_into_use(struct disk *disk)
 		io_log(disk->disks->io, IO_LOG_ERROR, "%s", disk->problem.message);
 		return false;
 	}
-	replicate_attach(disk->disks->replicate, disk->engine);
+	attach(disk);
 	return true;
 }
 
@@ -101,6 +110,9 @@ void disks_cluster_changed(struct disks *disks)
 {
 	if (disks->replicate == NULL || !cluster_is_joined(disks->cluster))
 		return;
+	for (uint32_t i = 0; i < disks->config->disk_count; i++)
+		if (disks->each[i].watermark != NULL)
+			watermark_raise(disks->each[i].watermark, disks_catalog_level(disks));
 	if (!disks->has_looked ||
 	    disks->looked_revision != cluster_catalog(disks->cluster)->placement_revision)
 		io_defer(disks->io, &disks->task, look_for_new);
@@ -114,7 +126,7 @@ void disks_start(struct disks *disks, struct replicate *replicate)
 		struct disk *disk = &disks->each[i];
 		will_format |= disk->action == ACTION_FORMAT;
 		if (disk->engine != NULL)
-			replicate_attach(replicate, disk->engine);
+			attach(disk);
 		else if (disk->action == ACTION_WITHOUT)
 			io_log(disks->io, IO_LOG_ERROR, "%s", disk->problem.message);
 	}
@@ -131,13 +143,18 @@ static void tell_stopped(struct io_task *task)
 	disks->stopped(disks->context);
 }
 
+static void part_closed(void *context)
+{
+	struct disks *disks = context;
+	if (--disks->stopping_count == 0 && disks->stopped != NULL)
+		io_defer(disks->io, &disks->task, tell_stopped);
+}
+
 static void engine_stopped(void *context)
 {
 	struct disk *disk = context;
-	struct disks *disks = disk->disks;
 	disk->closing = NULL;
-	if (--disks->stopping_count == 0 && disks->stopped != NULL)
-		io_defer(disks->io, &disks->task, tell_stopped);
+	part_closed(disk->disks);
 }
 
 static void stop_engine(void *context)
@@ -150,7 +167,10 @@ static void begin_closing(struct disk *disk)
 {
 	disk->closing = disk->engine;
 	disk->engine = NULL;
-	disk->disks->stopping_count++;
+	disk->disks->stopping_count += disk->watermark != NULL ? 2 : 1;
+	if (disk->watermark != NULL)
+		watermark_close(disk->watermark, part_closed, disk->disks);
+	disk->watermark = NULL;
 }
 
 void disks_tick(struct disks *disks)

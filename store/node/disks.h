@@ -10,6 +10,7 @@
 #include "cluster/cluster.h"
 #include "config/config.h"
 #include "node/startup.h"
+#include "node/watermark.h"
 #include "replicate/replicate.h"
 
 struct disks;
@@ -20,8 +21,9 @@ struct disk {
 	struct engine *engine; /* NULL unless it works */
 	enum disk_finding finding;
 	enum disk_action action;
-	struct error problem;   /* cause and remedy, if it does not work */
-	struct engine *closing; /* after a failure, until it has stopped */
+	struct error problem;        /* cause and remedy, if it does not work */
+	struct engine *closing;      /* after a failure, until it has stopped */
+	struct watermark *watermark; /* only on a lone node */
 };
 
 struct disks {
@@ -70,3 +72,4 @@ const struct catalog_disk *disk_known(const struct disk *disk);
 void disk_decide(struct disk *disk, bool is_given_up);
 /* Closes its engine, if it has one, which has had no request. */
 void disk_let_go(struct disk *disk);
+struct watermark_level disks_catalog_level(const struct disks *disks);

@@ -19,17 +19,38 @@ struct engine_options disk_engine_options(const struct config *config,
 	};
 }
 
-static void note_highest_layer(void *context, const struct engine_usage *usage)
+struct watermark_level disks_catalog_level(const struct disks *disks)
 {
-	uint64_t *highest = context;
-	*highest = max_u64(*highest, usage->layer);
+	struct cluster_facts facts;
+	cluster_facts(disks->cluster, &facts);
+	return (struct watermark_level){facts.epoch, facts.index};
 }
 
+struct contents_check {
+	const struct catalog *catalog;
+	bool is_listed; /* the disk */
+	bool is_ahead;
+};
+
+static void check_layer(void *context, const struct engine_usage *usage)
+{
+	struct contents_check *check = context;
+	check->is_ahead |=
+		usage->layer >= check->catalog->next_id ||
+		(!check->is_listed && catalog_layer(check->catalog, usage->layer) != NULL);
+}
+
+/* By its watermark; or, since that may be lost, by objects that the catalog cannot account for. */
 static bool is_ahead_of_catalog(const struct disk *disk)
 {
-	uint64_t highest = 0;
-	engine_each_usage(disk->engine, note_highest_layer, &highest);
-	return highest > 0 && highest >= cluster_catalog(disk->disks->cluster)->next_id;
+	const struct disks *disks = disk->disks;
+	struct uuid id = engine_identity(disk->engine).disk;
+	struct contents_check check = {.catalog = cluster_catalog(disks->cluster)};
+	struct watermark_level mark = watermark_read(disks->io, disk->config->path, id);
+	/* With a watermark, a disk that is not listed is one that the catalog has forgotten. */
+	check.is_listed = mark.epoch != 0 || catalog_disk_of_uuid(check.catalog, id) != NULL;
+	engine_each_usage(disk->engine, check_layer, &check);
+	return check.is_ahead || watermark_is_below(disks_catalog_level(disks), mark);
 }
 
 static const struct disk *holder_of(const struct disks *disks, struct uuid id)
@@ -130,10 +151,10 @@ static void describe_cause(struct disk *disk, const struct catalog_disk *known)
 		error_format(problem, STATUS_MISSING, "disk %s is not formatted yet",
 			     disk->config->path);
 	else if (disk->finding == FOUND_AHEAD)
-		error_format(
-			problem, STATUS_CONFLICT,
-			"disk %s holds a volume that is newer than the catalog in state_dir %s",
-			disk->config->path, config->state_dir);
+		error_format(problem, STATUS_CONFLICT,
+			     "disk %s is newer than the catalog in state_dir %s, which would "
+			     "destroy its data",
+			     disk->config->path, config->state_dir);
 	else if (strstr(problem->message, disk->config->path) == NULL)
 		error_prefix(problem, "disk %s", disk->config->path);
 }

@@ -55,7 +55,6 @@ static void tick(struct io_timer *timer)
 {
 	struct node *node = CONTAINER_OF(timer, struct node, tick);
 	disks_tick(&node->disks);
-	clients_tick(node);
 	io_timer_start(node->io, &node->tick, NODE_TICK_MS, tick);
 }
 
@@ -104,6 +103,7 @@ static enum status open_parts(struct node *node, struct node_options *options, s
 static void start_parts(struct node *node)
 {
 	node->replicate = replicate_open(node->io, node->cluster, node->peers);
+	table_init(&node->lanes, node->heap);
 	node->owner = owner_open(node->io, node->cluster, node->replicate);
 	cluster_watch(node->cluster, &node->watch, cluster_changed);
 	disks_start(&node->disks, node->replicate);
@@ -124,7 +124,6 @@ enum status node_open(struct io *io, const struct node_options *options, struct 
 	node->config = options->config;
 	node->ready = options->ready;
 	node->ready_context = options->context;
-	list_init(&node->forwarded);
 	list_init(&node->admin_jobs);
 	list_init(&node->report_orders);
 

@@ -13,9 +13,10 @@ struct order {
 	struct peer_request *request;
 	struct report_question question;
 	struct io_timer timer;
+	struct tally *tally;
 };
 
-static void account_for_disk(const struct disk *disk, uint64_t layer, struct disk_account *account)
+static void account_for_disk(const struct disk *disk, struct disk_account *account)
 {
 	text_copy(account->path, sizeof(account->path), disk->config->path);
 	if (disk->engine == NULL) {
@@ -32,11 +33,9 @@ static void account_for_disk(const struct disk *disk, uint64_t layer, struct dis
 	account->used_bytes = stats.used_bytes;
 	account->free_bytes = stats.free_bytes;
 	account->corrupt_count = stats.corrupt_count;
-	for (uint32_t group = 0; layer != 0 && group < GROUP_COUNT; group++)
-		account->block_counts[group] = engine_usage(disk->engine, layer, group).block_count;
 }
 
-struct report *report_own(const struct node *node, uint64_t layer)
+struct report *report_own(const struct node *node, const struct tally *tally)
 {
 	struct report *report = HEAP_NEW(node->heap, struct report);
 	struct cluster_facts facts;
@@ -49,8 +48,11 @@ struct report *report_own(const struct node *node, uint64_t layer)
 
 	report->disk_count = node->config->disk_count;
 	report->disks = HEAP_NEW_ARRAY(node->heap, struct disk_account, report->disk_count);
-	for (uint32_t i = 0; i < report->disk_count; i++)
-		account_for_disk(&node->disks.each[i], layer, &report->disks[i]);
+	for (uint32_t i = 0; i < report->disk_count; i++) {
+		account_for_disk(&node->disks.each[i], &report->disks[i]);
+		for (uint32_t group = 0; tally != NULL && group < GROUP_COUNT; group++)
+			report->disks[i].freshness[group] = tally_result(tally, i, group);
+	}
 
 	const struct catalog *catalog = node_catalog(node);
 	report->volumes = HEAP_NEW_ARRAY(node->heap, struct volume_account, catalog->volume_count);
@@ -82,8 +84,11 @@ static void put_disk(struct writer *writer, const struct disk_account *disk)
 	put_u64(writer, disk->used_bytes);
 	put_u64(writer, disk->free_bytes);
 	put_u64(writer, disk->corrupt_count);
-	for (uint32_t group = 0; group < GROUP_COUNT; group++)
-		put_u64(writer, disk->block_counts[group]);
+	for (uint32_t group = 0; group < GROUP_COUNT; group++) {
+		put_u64(writer, disk->freshness[group].terms);
+		put_u64(writer, disk->freshness[group].sequences);
+		put_u64(writer, disk->freshness[group].block_count);
+	}
 }
 
 static void get_disk(struct reader *reader, struct disk_account *disk)
@@ -97,8 +102,11 @@ static void get_disk(struct reader *reader, struct disk_account *disk)
 	disk->used_bytes = get_u64(reader);
 	disk->free_bytes = get_u64(reader);
 	disk->corrupt_count = get_u64(reader);
-	for (uint32_t group = 0; group < GROUP_COUNT; group++)
-		disk->block_counts[group] = get_u64(reader);
+	for (uint32_t group = 0; group < GROUP_COUNT; group++) {
+		disk->freshness[group].terms = get_u64(reader);
+		disk->freshness[group].sequences = get_u64(reader);
+		disk->freshness[group].block_count = get_u64(reader);
+	}
 }
 
 static void put_volume(struct writer *writer, const struct volume_account *volume)
@@ -183,8 +191,8 @@ void report_ask(struct node *node, uint32_t member, struct report_question quest
 {
 	uint8_t bytes[QUESTION_BYTES_MAX];
 	struct writer body = writer_fixed(bytes, sizeof(bytes));
-	put_u64(&body, question.epoch);
-	put_u64(&body, question.index);
+	put_u64(&body, question.level.epoch);
+	put_u64(&body, question.level.index);
 	put_u64(&body, question.layer);
 	ask(node, member, NODE_REPORT, &body, call, done);
 }
@@ -223,43 +231,50 @@ static void serve_unused(struct node *node, struct peer_request *request, struct
 		    &(struct message){.status = status, .body = reader_of(bytes, sizeof(bytes))});
 }
 
-static void fill_order(struct io_timer *timer)
+static void end_order(struct order *order, const struct message *reply)
 {
-	struct order *order = CONTAINER_OF(timer, struct order, timer);
-	struct heap *heap = order->node->heap;
-	struct report *report = report_own(order->node, order->question.layer);
-	struct message reply = {.data = encode(heap, report)};
-	peers_reply(order->request, &reply);
-	slice_release(&reply.data);
-	report_free(heap, report);
+	peers_reply(order->request, reply);
+	tally_free(order->tally);
 	io_timer_stop(&order->timer);
 	list_remove(&order->link);
-	heap_free(heap, order);
+	heap_free(order->node->heap, order);
+}
+
+static void fill_order(void *context)
+{
+	struct order *order = context;
+	struct heap *heap = order->node->heap;
+	struct report *report = report_own(order->node, order->tally);
+	struct message reply = {.data = encode(heap, report)};
+	end_order(order, &reply);
+	slice_release(&reply.data);
+	report_free(heap, report);
+}
+
+static void order_expired(struct io_timer *timer)
+{
+	fill_order(CONTAINER_OF(timer, struct order, timer));
 }
 
 void report_cluster_changed(struct node *node)
 {
-	if (list_is_empty(&node->report_orders))
-		return;
-	struct cluster_facts facts;
-	cluster_facts(node->cluster, &facts);
 	LIST_FOR_EACH_SAFE (order, &node->report_orders, struct order, link)
-		if (facts.epoch != order->question.epoch ? facts.epoch > order->question.epoch
-							 : facts.index >= order->question.index)
-			fill_order(&order->timer);
+		if (order->tally == NULL &&
+		    !watermark_is_below(disks_catalog_level(&node->disks), order->question.level))
+			fill_order(order);
 }
 
 void report_close(struct node *node)
 {
 	LIST_FOR_EACH_SAFE (order, &node->report_orders, struct order, link)
-		fill_order(&order->timer);
+		end_order(order, &(struct message){.status = STATUS_UNREACHABLE});
 }
 
 static void serve_report(struct node *node, struct peer_request *request, struct reader *body)
 {
 	struct report_question question;
-	question.epoch = get_u64(body);
-	question.index = get_u64(body);
+	question.level.epoch = get_u64(body);
+	question.level.index = get_u64(body);
 	question.layer = get_u64(body);
 	if (!reader_is_done(body)) {
 		peers_reply(request, &(struct message){.status = STATUS_INVALID});
@@ -268,7 +283,10 @@ static void serve_report(struct node *node, struct peer_request *request, struct
 	struct order *order = HEAP_NEW(node->heap, struct order);
 	*order = (struct order){.node = node, .request = request, .question = question};
 	list_append(&node->report_orders, &order->link);
-	io_timer_start(node->io, &order->timer, REPORT_CATCH_UP_MS, fill_order);
+	if (question.layer != 0)
+		order->tally = tally_start(&node->disks, question.layer, fill_order, order);
+	else
+		io_timer_start(node->io, &order->timer, REPORT_CATCH_UP_MS, order_expired);
 	report_cluster_changed(node);
 }
 

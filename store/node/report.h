@@ -6,6 +6,7 @@
 #pragma once
 
 #include "node/state.h"
+#include "node/tally.h"
 
 /* The numbers are sent. */
 enum disk_condition {
@@ -24,7 +25,7 @@ struct disk_account {
 	uint64_t used_bytes;
 	uint64_t free_bytes;
 	uint64_t corrupt_count;
-	uint64_t block_counts[GROUP_COUNT]; /* of the layer that was asked about */
+	struct freshness freshness[GROUP_COUNT]; /* of the layer that was asked about */
 };
 
 struct volume_account {
@@ -47,12 +48,12 @@ struct report {
 struct report_question {
 	/* The answer waits, for up to REPORT_CATCH_UP_MS, until the node's catalog has come so far.
 	 */
-	uint64_t epoch;
-	uint64_t index;
-	uint64_t layer; /* or 0 */
+	struct watermark_level level;
+	uint64_t layer; /* or 0. With one, the answer waits for a tally instead */
 };
 
-struct report *report_own(const struct node *node, uint64_t layer);
+/* `tally` is optional. */
+struct report *report_own(const struct node *node, const struct tally *tally);
 /* Accepts NULL. */
 void report_free(struct heap *heap, struct report *report);
 
@@ -69,5 +70,5 @@ enum status report_take_unused(const struct message *reply, struct session_censu
 /* The server of SERVICE_NODE. */
 void report_serve(void *context, struct peer_request *request, struct message *message);
 void report_cluster_changed(struct node *node);
-/* Answers the questions that wait. */
+/* Refuses the questions that wait. */
 void report_close(struct node *node);

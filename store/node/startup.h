@@ -13,7 +13,7 @@ enum disk_finding {
 	FOUND_BLANK,    /* nothing is there, or its formatting never finished */
 	FOUND_DAMAGED,  /* or unreadable, or of an unknown format, or without its journal */
 	FOUND_FOREIGN,  /* it names another node; or state_dir was lost */
-	FOUND_AHEAD,    /* ours, with a layer that the stored catalog has not issued */
+	FOUND_AHEAD,    /* ours, and last used with a later catalog than the stored one */
 	FOUND_BUSY,     /* another daemon has it */
 	FOUND_LEFT_OUT, /* the catalog knows it, and the configuration no longer names its place */
 };

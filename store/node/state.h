@@ -21,7 +21,7 @@ struct node {
 	struct budget budget;
 	uint32_t client_count;
 
-	struct list forwarded;     /* gateway.c: requests that are with another owner */
+	struct table lanes;        /* gateway.c: by family, what is forwarded */
 	struct list admin_jobs;    /* admin.c */
 	uint32_t admin_job_count;  /* likewise */
 	struct list report_orders; /* report.c: other nodes', which wait for the catalog */

@@ -150,12 +150,28 @@ static const char *holder_name(const struct catalog *catalog, const struct catal
 	return member != NULL ? member->name : "(removed)";
 }
 
+/* Those that a forced quorum shut out could have changed the catalog by themselves. */
+static bool is_catalog_in_doubt(const struct findings *findings)
+{
+	const struct catalog *catalog = findings->catalog;
+	return catalog->forced && 2 * catalog_voter_count(catalog) < catalog->member_count;
+}
+
 static void say_blocked(struct findings *findings, const struct catalog_volume *volume,
 			const struct family_health *copies)
 {
 	const struct catalog_disk *disk = catalog_disk(findings->catalog, copies->awaited_disk);
 	const char *holder = holder_name(findings->catalog, disk);
-	if (copies->dark_groups > 0)
+	if (is_catalog_in_doubt(findings))
+		say(findings, HEALTH_UNAVAILABLE,
+		    "volume %s waits for disk %s of node %s, for %s. Quorum was forced without a "
+		    "majority, which may have gone on without the nodes that are here: then their "
+		    "copies are old, though they count as current. Bring the others back if you "
+		    "can. Lowering --min-copies, or `sdadmin volume accept-loss %s`, gives up "
+		    "whatever only the others have.",
+		    volume->name, disk->path, holder, extent(copies->blocked_groups).text,
+		    volume->name);
+	else if (copies->dark_groups > 0)
 		say(findings, HEALTH_UNAVAILABLE,
 		    "volume %s waits: no current copy is in reach for %s. Bring back disk %s of "
 		    "node %s. If every current copy is gone for good, `sdadmin volume accept-loss "

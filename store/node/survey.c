@@ -9,16 +9,27 @@ static void conclude(struct io_timer *timer)
 	struct survey *survey = CONTAINER_OF(timer, struct survey, timer);
 	struct node *node = survey->node;
 	cluster_facts(node->cluster, &survey->facts);
-	survey->own = report_own(node, survey->layer);
+	survey->own = report_own(node, survey->tally);
+	tally_free(survey->tally);
+	survey->tally = NULL;
+	survey->is_whole = survey->pending_count == 0;
 	if (node_member(node) != 0)
 		survey->up.members[survey->up.count++] = node_member(node);
 	for (uint32_t i = 0; i < survey->entry_count; i++) {
 		struct survey_entry *entry = &survey->entries[i];
 		peers_abandon(node->peers, &entry->call);
+		survey->is_whole &= entry->report != NULL;
 		if (entry->report != NULL && survey->up.count < MEMBERS_MAX)
 			survey->up.members[survey->up.count++] = entry->member;
 	}
 	survey->done(survey);
+}
+
+static void count_down(void *context)
+{
+	struct survey *survey = context;
+	if (--survey->pending_count == 0)
+		io_timer_start(survey->node->io, &survey->timer, 0, conclude);
 }
 
 static void replied(struct peer_call *call, struct message *reply)
@@ -26,8 +37,7 @@ static void replied(struct peer_call *call, struct message *reply)
 	struct survey_entry *entry = CONTAINER_OF(call, struct survey_entry, call);
 	struct survey *survey = entry->survey;
 	entry->report = report_take(survey->node->heap, reply);
-	if (--survey->pending_count == 0)
-		io_timer_start(survey->node->io, &survey->timer, 0, conclude);
+	count_down(survey);
 }
 
 void survey_start(struct survey *survey, struct node *node, bool follows_change, uint64_t layer,
@@ -35,14 +45,11 @@ void survey_start(struct survey *survey, struct node *node, bool follows_change,
 {
 	survey_release(survey);
 	survey->node = node;
-	survey->layer = layer;
 	survey->done = done;
 	cluster_facts(node->cluster, &survey->facts);
 	struct report_question question = {.layer = layer};
-	if (follows_change) {
-		question.epoch = survey->facts.epoch;
-		question.index = survey->facts.index;
-	}
+	if (follows_change)
+		question.level = disks_catalog_level(&node->disks);
 	for (uint32_t i = 0; i < survey->facts.heard.count; i++) {
 		uint32_t member = survey->facts.heard.members[i];
 		if (member == node_member(node))
@@ -52,8 +59,11 @@ void survey_start(struct survey *survey, struct node *node, bool follows_change,
 		entry->member = member;
 		report_ask(node, member, question, &entry->call, replied);
 	}
-	survey->pending_count = survey->entry_count;
-	io_timer_start(node->io, &survey->timer, survey->entry_count == 0 ? 0 : REPORT_WAIT_MS,
+	if (layer != 0)
+		survey->tally = tally_start(&node->disks, layer, count_down, survey);
+	survey->pending_count = survey->entry_count + (layer != 0);
+	uint64_t wait_ms = layer != 0 ? ADMIN_WAIT_MS : REPORT_WAIT_MS;
+	io_timer_start(node->io, &survey->timer, survey->pending_count == 0 ? 0 : wait_ms,
 		       conclude);
 }
 
@@ -62,6 +72,7 @@ void survey_release(struct survey *survey)
 	if (survey->node == NULL)
 		return;
 	io_timer_stop(&survey->timer);
+	tally_free(survey->tally);
 	for (uint32_t i = 0; i < survey->entry_count; i++) {
 		peers_abandon(survey->node->peers, &survey->entries[i].call);
 		report_free(survey->node->heap, survey->entries[i].report);

@@ -1,6 +1,7 @@
 /* A survey: this node's view of the cluster, and a report from each node that it hears.
  *
- * Promise: it ends within REPORT_WAIT_MS, without the nodes that are silent.
+ * Promise: it ends within REPORT_WAIT_MS, or ADMIN_WAIT_MS if it asks about a layer, without the
+ *          nodes that are silent.
  * Context: the event loop only. `done` runs later.
  */
 #pragma once
@@ -23,12 +24,13 @@ struct survey {
 	struct cluster_facts facts;
 	struct report *own;
 	struct member_set
-		up; /* heard, and not silent when asked; this node too if it is a member */
+		up;    /* heard, and not silent when asked; this node too if it is a member */
+	bool is_whole; /* nobody was silent or late */
 	uint32_t entry_count;
 	struct survey_entry entries[MEMBERS_MAX];
 
 	/* private */
-	uint64_t layer;
+	struct tally *tally;
 	uint32_t pending_count;
 	struct io_timer timer;
 	survey_done_fn done;

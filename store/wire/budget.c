@@ -2,11 +2,13 @@
 
 #include "base/timeouts.h"
 
+#include <errno.h>
+
 #define ASSURED_SHARE 32
 
-void budget_init(struct budget *budget, struct io *io, uint64_t limit_bytes)
+void budget_init(struct budget *budget, struct io *io, uint64_t limit_bytes, budget_evict_fn evict)
 {
-	*budget = (struct budget){.io = io, .limit_bytes = limit_bytes};
+	*budget = (struct budget){.io = io, .limit_bytes = limit_bytes, .evict = evict};
 	list_init(&budget->accounts);
 }
 
@@ -23,12 +25,34 @@ static bool must_pause(const struct account *account)
 	return budget->pressure > 1 || held_bytes(account) > budget->limit_bytes / ASSURED_SHARE;
 }
 
+static void look(struct io_timer *timer);
+
+static void look_later(struct budget *budget)
+{
+	io_timer_start(budget->io, &budget->timer,
+		       budget->pressure > 0 ? BUDGET_PROBE_MS : BUDGET_LOOK_MS, look);
+}
+
+/* A paused channel does not see the end of its stream, which lies behind what it has not read. */
+static void probe(struct account *account)
+{
+	ssize_t result = io_socket_send(account->socket, NULL, 0);
+	account->is_deserted |= result < 0 && result != -EAGAIN;
+}
+
 static void regulate(struct account *account)
 {
 	bool is_paused = must_pause(account);
-	if (account->channel != NULL && is_paused != account->is_paused)
-		channel_pause(account->channel, is_paused);
+	if (account->channel == NULL || is_paused == account->is_paused)
+		return;
+	if (!is_paused)
+		probe(account);
+	if (account->is_deserted) {
+		io_timer_start(account->budget->io, &account->budget->timer, 0, look);
+		return;
+	}
 	account->is_paused = is_paused;
+	channel_pause(account->channel, is_paused);
 }
 
 static void update(struct account *account, uint64_t charged_bytes, uint64_t arriving_bytes)
@@ -42,6 +66,8 @@ static void update(struct account *account, uint64_t charged_bytes, uint64_t arr
 	budget->held_bytes += held_bytes(account);
 	if (account_is_closed(account))
 		list_remove(&account->link);
+	if (list_is_empty(&budget->accounts))
+		io_timer_stop(&budget->timer);
 
 	unsigned pressure = (budget->held_bytes > budget->limit_bytes) +
 			    (budget->held_bytes > 2 * budget->limit_bytes);
@@ -50,14 +76,22 @@ static void update(struct account *account, uint64_t charged_bytes, uint64_t arr
 		return;
 	}
 	budget->pressure = pressure;
+	if (pressure > 0 &&
+	    budget->timer.due_ns > io_now_ns(budget->io) + BUDGET_PROBE_MS * 1000000ULL)
+		look_later(budget);
 	LIST_FOR_EACH (each, &budget->accounts, struct account, link)
 		regulate(each);
 }
 
-void account_open(struct account *account, struct budget *budget, struct channel *channel)
+void account_open(struct account *account, struct budget *budget, struct io_socket *socket,
+		  const struct channel_events *events, void *context)
 {
-	*account = (struct account){.budget = budget, .channel = channel};
+	*account = (struct account){.budget = budget,
+				    .channel = channel_open(budget->io, socket, events, context),
+				    .socket = socket};
 	list_append(&budget->accounts, &account->link);
+	if (!io_timer_is_running(&budget->timer))
+		look_later(budget);
 }
 
 void account_hang_up(struct account *account)
@@ -89,10 +123,8 @@ void account_refund(struct account *account, uint64_t size_bytes)
 	update(account, account->charged_bytes - size_bytes, account->arriving_bytes);
 }
 
-bool account_is_stalled(struct account *account)
+static bool is_stalled(struct account *account)
 {
-	if (account->channel == NULL)
-		return false;
 	account_refund(account, 0);
 	uint64_t now_ms = io_now_ms(account->budget->io);
 	uint64_t sent_bytes = channel_sent_bytes(account->channel);
@@ -108,4 +140,18 @@ bool account_is_stalled(struct account *account)
 	account->sent_bytes = sent_bytes;
 	account->looked_ms = now_ms;
 	return now_ms >= account->moved_ms + patience_ms;
+}
+
+static void look(struct io_timer *timer)
+{
+	struct budget *budget = CONTAINER_OF(timer, struct budget, timer);
+	look_later(budget);
+	LIST_FOR_EACH_SAFE (account, &budget->accounts, struct account, link) {
+		if (account->channel == NULL)
+			continue;
+		if (account->is_paused)
+			probe(account);
+		if (account->is_deserted || is_stalled(account))
+			budget->evict(account);
+	}
 }

@@ -25,7 +25,8 @@ enum status peers_open(struct io *io, const struct peers_options *options, struc
 	list_init(&made->failed_calls);
 	list_init(&made->strangers);
 	for (size_t i = 0; i < PEER_SERVICE_COUNT; i++)
-		budget_init(&made->servers[i].budget, io, options->serving_bytes_max);
+		budget_init(&made->servers[i].budget, io, options->serving_bytes_max,
+			    peer_link_evict);
 	if (listener != NULL)
 		peers_listen(made);
 	*peers = made;

@@ -91,5 +91,6 @@ bool peer_line_tick(struct peer_line *line);
 
 void peers_listen(struct peers *peers);
 void peer_link_close(struct peer_link *link);
+void peer_link_evict(struct account *account);
 bool peers_serving_tick(struct peers *peers);
 void peers_close_strangers(struct peers *peers);

@@ -38,6 +38,11 @@ void peer_link_close(struct peer_link *link)
 	free_if_closed(link);
 }
 
+void peer_link_evict(struct account *account)
+{
+	peer_link_close(CONTAINER_OF(account, struct peer_link, account));
+}
+
 static void link_send(struct peer_link *link, const struct message *message)
 {
 	channel_send(link->account.channel, message);
@@ -119,10 +124,7 @@ static uint8_t *link_place(void *context, const struct message *message, size_t 
 static void link_tick(struct peer_link *link)
 {
 	struct account *account = &link->account;
-	if (account_is_stalled(account)) {
-		peer_link_close(link);
-		return;
-	}
+
 	bool is_awaited = account->charged_bytes > 0 || account->is_paused ||
 			  channel_heard_ms(account->channel) > link->sent_ms;
 	if (is_awaited && account->queued_bytes == 0)
@@ -149,8 +151,7 @@ static void admit(struct peers *peers, struct handshake *handshake)
 	link->peers = peers;
 	link->member = peer->member;
 	link->service = service;
-	account_open(&link->account, &server_of(link)->budget,
-		     channel_open(peers->io, handshake->socket, &events, link));
+	account_open(&link->account, &server_of(link)->budget, handshake->socket, &events, link);
 	peer->links[service] = link;
 	peers_need_tick(peers);
 }

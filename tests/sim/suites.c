@@ -38,6 +38,8 @@ const struct suite suites[] = {
 	{"two-nodes", scenario_two_nodes, "one of two is lost, and quorum is forced", true},
 	{"lone-to-cluster", scenario_lone_to_cluster, "a node with data founds a cluster", true},
 	{"accept-loss", scenario_accept_loss, "only a stale copy is left", true},
+	{"freshest-copy", scenario_freshest_copy, "two stale copies are left", true},
+	{"waiting-neighbour", scenario_waiting_neighbour, "a volume waits beside others", true},
 	{"slow-disk", scenario_slow_disk, "the disk of one copy hangs", true},
 	{"stuck-set", scenario_stuck_set, "a new copy is swapped into a set at min_copies", true},
 	{"bad-newest", scenario_bad_newest, "the highest version has a bad block", true},

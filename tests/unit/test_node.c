@@ -8,7 +8,7 @@
 
 #define EXPECT_ADMIN(json, status) ck_assert_int_eq(node_admin(fixture, json), status)
 #define EXPECT_WORDS(text, words) ck_assert_msg(strstr(text, words) != NULL, "%s", text)
-#define DATA_OBJECTS 16
+#define DATA_OBJECTS 32
 
 static struct node_fixture *fixture;
 
@@ -67,6 +67,15 @@ static void await_health(const char *health)
 static const char *first_problem(void)
 {
 	return json_string_value(json_array_get(json_object_get(fixture->document, "problems"), 0));
+}
+
+static uint64_t objects_on_first_disk(void)
+{
+	EXPECT_ADMIN("{'command': 'node list'}", STATUS_OK);
+	json_int_t used_bytes = 0;
+	ck_assert_int_eq(
+		json_unpack(fixture->document, "[{s[{sI}]}]", "disks", "used", &used_bytes), 0);
+	return (uint64_t)used_bytes / BLOCK_BYTES;
 }
 
 static void set_up(void)
@@ -135,27 +144,60 @@ static void copy_state_aside(void)
 	ck_assert_int_eq(system(command), 0); /* NOLINT(cert-env33-c): the paths are our own */
 }
 
-START_TEST(a_state_dir_older_than_the_disks_is_refused)
+static void expect_old_state_refused(void)
+{
+	node_fixture_move(fixture, "state", "aside");
+	node_fixture_move(fixture, "old", "state");
+	expect_refusal("newer than the catalog");
+	node_fixture_move(fixture, "state", "old");
+	node_fixture_move(fixture, "aside", "state");
+	start();
+	ck_assert_uint_eq(surviving_objects(), DATA_OBJECTS);
+}
+
+START_TEST(a_state_dir_from_before_a_volume_is_refused)
 {
 	await_health("ok");
 	node_fixture_stop(fixture);
 	copy_state_aside();
 	start();
 	store_data();
-	node_fixture_move(fixture, "state", "aside");
-	node_fixture_move(fixture, "old", "state");
-	expect_refusal("newer than the catalog");
+	node_fixture_move(fixture, "disk0/watermark", "mark0");
+	node_fixture_move(fixture, "disk1/watermark", "mark1");
+	expect_old_state_refused();
 }
 END_TEST
 
-static uint64_t objects_on_first_disk(void)
+START_TEST(a_state_dir_from_an_earlier_term_is_refused)
 {
-	EXPECT_ADMIN("{'command': 'node list'}", STATUS_OK);
-	json_int_t used_bytes = 0;
-	ck_assert_int_eq(
-		json_unpack(fixture->document, "[{s[{sI}]}]", "disks", "used", &used_bytes), 0);
-	return (uint64_t)used_bytes / BLOCK_BYTES;
+	store_data();
+	copy_state_aside();
+	start();
+	await_health("ok");
+	node_fixture_stop(fixture);
+	expect_old_state_refused();
 }
+END_TEST
+
+START_TEST(a_state_dir_from_before_a_disk_is_refused)
+{
+	node_fixture_stop(fixture);
+	fixture->config.disk_count = 1;
+	node_fixture_move(fixture, "disk1", "unused");
+	start();
+	store_data();
+	copy_state_aside();
+	fixture->config.disk_count = 2;
+	start();
+	do
+		await_health("ok");
+	while (objects_on_first_disk() == DATA_OBJECTS);
+	node_fixture_stop(fixture);
+	node_fixture_move(fixture, "disk0/watermark", "mark0");
+	node_fixture_move(fixture, "disk1/watermark", "mark1");
+	expect_old_state_refused();
+}
+END_TEST
 
 START_TEST(p3_a_disk_is_given_up_only_on_the_operators_word)
 {
@@ -277,7 +319,9 @@ const char *unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_blank_disk_without_copies_is_formatted_only_on_request);
 	tcase_add_test(tests, disks_may_change_places);
 	tcase_add_test(tests, a_lost_state_dir_is_refused);
-	tcase_add_test(tests, a_state_dir_older_than_the_disks_is_refused);
+	tcase_add_test(tests, a_state_dir_from_before_a_volume_is_refused);
+	tcase_add_test(tests, a_state_dir_from_an_earlier_term_is_refused);
+	tcase_add_test(tests, a_state_dir_from_before_a_disk_is_refused);
 	tcase_add_loop_test(tests, p3_a_disk_is_given_up_only_on_the_operators_word, 0, 2);
 	tcase_add_test(tests, p3_a_lost_journal_is_reset_only_on_the_operators_word);
 	tcase_add_test(tests, a_volume_in_use_is_not_deleted);

@@ -206,6 +206,28 @@ START_TEST(r8_a_write_that_waits_for_its_lock_dies_with_its_session)
 }
 END_TEST
 
+START_TEST(r8_what_a_dead_client_left_unread_never_lands)
+{
+	uint8_t ones[SECTOR_BYTES];
+	memset(ones, 1, sizeof(ones));
+	struct request refresh = session;
+	struct request bulky = node_io(session, REQUEST_WRITE_SAME, 8 * MIB, 8 * MIB, model);
+	struct request unread = node_io(session, REQUEST_WRITE, 0, sizeof(ones), ones);
+	/* The second fills the budget, so the third stays unread when the first is answered. */
+	struct node_answer *first = node_send(fixture, &refresh);
+	node_send(fixture, &bulky);
+	node_send(fixture, &unread);
+	node_await(fixture, first);
+	node_fixture_reconnect(fixture);
+
+	session = node_session(fixture, 2, 1);
+	expect_model(8 * MIB, BLOCK_BYTES);
+	while (node_ask(fixture, &refresh)->status == STATUS_OK)
+		continue;
+	expect_model(0, BLOCK_BYTES);
+}
+END_TEST
+
 START_TEST(r8_a_session_ends_with_its_owner)
 {
 	change(REQUEST_WRITE, 0, BLOCK_BYTES);
@@ -240,6 +262,7 @@ const char *unit_add_tests(TCase *tests)
 	tcase_add_test(tests, the_end_is_the_catalogs_size);
 	tcase_add_test(tests, r8_nothing_starts_after_its_time);
 	tcase_add_test(tests, r8_a_write_that_waits_for_its_lock_dies_with_its_session);
+	tcase_add_test(tests, r8_what_a_dead_client_left_unread_never_lands);
 	tcase_add_test(tests, r8_a_session_ends_with_its_owner);
 	tcase_add_test(tests, stopping_lets_go_of_requests_in_flight);
 	return "volume";

@@ -47,6 +47,10 @@ void scenario_two_nodes(struct sim *sim);
 void scenario_lone_to_cluster(struct sim *sim);
 void scenario_accept_loss(struct sim *sim);
 
+/* node.c */
+void scenario_freshest_copy(struct sim *sim);
+void scenario_waiting_neighbour(struct sim *sim);
+
 /* stage.c: a running fleet with one volume, which `a` owns */
 struct stage_plan {
 	struct fleet_shape shape;
