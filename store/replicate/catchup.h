@@ -14,11 +14,10 @@
 
 #include "replicate/page.h"
 
-#define CATCHUP_COUNT_MAX 4        /* at once on a node, each with up to an object in memory */
-#define CATCHUP_URGENT_COUNT_MAX 8 /* with those that I/O waits on */
-
-/* Starts what the family needs, as far as the limits allow. */
-void catchups_start(struct family *family);
+/* For a group that has neither a catch-up nor an edit. `source` is current. */
+void catchup_start(struct group *group, struct route *source, struct route *newcomer);
+/* Cancels one whose set, targets or newcomer have changed. */
+void catchup_review(struct group *group);
 /* The disk that may now be added to the group's set, or 0. */
 uint32_t catchup_ready_disk(const struct group *group);
 /* Ends the group's catch-up, if it has one: at once if it is ready, or else after its step. */

@@ -1,8 +1,8 @@
 #include "replicate/replicate.h"
 
 #include "base/timeouts.h"
-#include "replicate/catchup.h"
 #include "replicate/collect.h"
+#include "replicate/rebuild.h"
 #include "replicate/request.h"
 #include "replicate/sets.h"
 #include "replicate/sweep.h"
@@ -64,7 +64,7 @@ static void tend(struct family *family)
 	if (!(family->catchup_due || family->sweep_due) || !family_may_serve(family))
 		return;
 	if (family->catchup_due)
-		catchups_start(family);
+		rebuild_review(family);
 	if (family->sweep_due)
 		sweeps_start(family);
 }
