@@ -4,6 +4,8 @@
 #include "replicate/mend.h"
 #include "replicate/wait.h"
 
+#include <inttypes.h>
+
 enum settle_state {
 	SETTLE_QUEUED,
 	SETTLE_LISTING,
@@ -126,6 +128,17 @@ static bool has_lower_version(const struct settle *settle, struct version versio
 	return decide_source(settle->work->versions[settle->slot], count, version) < count;
 }
 
+static void fall_back(struct settle *settle, struct version given_up, const struct mend *mend)
+{
+	struct page *page = settle->page;
+	settle->ceiling = given_up;
+	io_log(page_owner(page)->io, IO_LOG_WARNING,
+	       "volume %s: a change to object %" PRIu32
+	       " that did not reach every copy is undone, as it cannot be copied from %s: %s",
+	       family_name(page->group->family), page_object(page, settle->slot).index,
+	       route_name(mend->source).text, status_text(mend->status));
+}
+
 static void mended(struct mend *mend)
 {
 	struct settle_work *work = CONTAINER_OF(mend, struct settle_work, mend);
@@ -138,7 +151,7 @@ static void mended(struct mend *mend)
 		versions[position_of(work, mend->target)] = wanted;
 	else if ((mend->status == STATUS_FULL || mend->status == STATUS_CORRUPT) &&
 		 has_lower_version(settle, wanted))
-		settle->ceiling = wanted;
+		fall_back(settle, wanted, mend);
 	else
 		settle->failed = true;
 	settle_step(settle);
