@@ -13,6 +13,7 @@
 
 /* Zeros that take time are written in steps, so that the progress line moves. */
 #define ZEROS_STEP_BYTES (64 * MIB)
+#define WRITE_BEHIND_BYTES (8 * MIB)
 
 /* They differ in what becomes of zeros. */
 enum sink_kind {
@@ -31,7 +32,8 @@ struct sink {
 	/* For the thread: zeros to put, and then a part of the volume. */
 	uint64_t zeros_bytes;
 	struct slice part;
-	uint64_t data_bytes; /* so far */
+	uint64_t data_bytes;   /* so far */
+	uint64_t behind_bytes; /* of those, the ones that are on their way to the disk */
 };
 
 static int write_all(int fd, const uint8_t *bytes, size_t size_bytes)
@@ -69,6 +71,16 @@ static int put_zeros(const struct sink *sink, uint64_t size_bytes)
 	return error_number;
 }
 
+/* Starts writing what is dirty and drops what is clean. So the disk works while the volume is read,
+ * the last sync is short, and the image does not push the host's own data out of the page cache. */
+static void write_behind(struct sink *sink)
+{
+	if (sink->data_bytes - sink->behind_bytes < WRITE_BEHIND_BYTES)
+		return;
+	sink->behind_bytes = sink->data_bytes;
+	posix_fadvise(sink->fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 static int put_part(void *context)
 {
 	struct sink *sink = context;
@@ -84,6 +96,7 @@ static int put_part(void *context)
 				       : write_all(sink->fd, bytes, run_bytes);
 		sink->data_bytes += is_zero ? 0 : run_bytes;
 	}
+	write_behind(sink);
 	return error_number;
 }
 

@@ -282,6 +282,9 @@ static void own_up(struct import *import, struct admin *admin)
 	struct error cause = admin->error;
 	bool is_reachable = cause.status != STATUS_TIMEOUT && cause.status != STATUS_UNREACHABLE;
 
+	/* The name may be another volume's by now. */
+	if (cause.status == STATUS_MISSING)
+		return;
 	if (import->is_created && is_reachable &&
 	    admin_ask(admin, json_pack("{ssss}", "command", "volume delete", "name", name),
 		      false) == STATUS_OK)

@@ -205,8 +205,9 @@ void render_status(json_t *status)
 	       member_cell(status, "capacity", CELL_SIZE).text);
 	if (json_is_true(json_object_get(repair, "active"))) {
 		print_title("Repair");
-		printf("%" PRIu64 " copies of groups to go, %s moved\n",
+		printf("%" PRIu64 " groups and at most %s to go, %s moved\n",
 		       number_of(repair, "copies_left"),
+		       member_cell(repair, "bytes_left", CELL_SIZE).text,
 		       member_cell(repair, "bytes_moved", CELL_SIZE).text);
 	}
 	json_array_foreach (json_object_get(status, "problems"), index, problem)

@@ -121,8 +121,7 @@ START_TEST(pipes_and_redirections_work_both_ways)
 		"\"$@\" | cmp - \"$0\"",
 		"\"$@\" >\"$0.1\" && cmp \"$0.1\" \"$0\" && (($(stat -c %b \"$0.1\") < 24576))",
 		"\"$@\" >>\"$0.2\" && cmp \"$0.2\" \"$0\"",
-		"head -c 41943552 /dev/urandom >\"$0.3\" && \"$@\" 1<>\"$0.3\" && cmp \"$0.3\" "
-		"\"$0\"",
+		"tr -c x x <\"$0\" >\"$0.3\" && \"$@\" 1<>\"$0.3\" && cmp \"$0.3\" \"$0\"",
 	};
 	struct host *host = host_started();
 	const char *image = patchwork_new();
@@ -220,10 +219,9 @@ START_TEST(a_huge_and_nearly_empty_image_costs_only_its_data)
 			  memcmp(found, "marker", sizeof(found)) == 0);
 
 	SDADMIN_OK(host, "volume", "resize", "v", "64T");
-	expect_status(SHELL("f=$(mktemp -p /dev/shm); exec >$f 3<$f; rm $f; \"$@\" && "
-			    "stat -L -c %s /dev/fd/3 >&2",
-			    "", host, "volume", "export", "v", "-"),
-		      0, "70368744177664");
+	const char *to_tmpfs = "f=$(mktemp -p /dev/shm); exec >$f 3<$f; rm $f; \"$@\" && "
+			       "stat -L -c %s /dev/fd/3 >&2";
+	expect_status(SHELL(to_tmpfs, "", host, "volume", "export", "v", "-"), 0, "70368744177664");
 }
 END_TEST
 

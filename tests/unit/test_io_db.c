@@ -154,7 +154,7 @@ START_TEST(a_scan_keeps_to_its_range_count_and_room)
 {
 	static const struct {
 		uint64_t first, end;
-		uint32_t limit_count;
+		uint64_t limit_count;
 		size_t room_count, found_count;
 		bool has_more;
 	} scans[] = {
@@ -172,7 +172,7 @@ START_TEST(a_scan_keeps_to_its_range_count_and_room)
 		struct io_db_request scan = {.records = &records,
 					     .first = key_of(scans[i].first),
 					     .end = key_of(scans[i].end),
-					     .limit_count = scans[i].limit_count};
+					     .limit_count = (uint32_t)scans[i].limit_count};
 		put_u8(&records, 0);
 		ck_assert_int_eq(io_db_run(db, &scan), 0);
 		ck_assert_uint_eq(records.size_bytes, 1 + scans[i].found_count * record_bytes);

@@ -119,7 +119,8 @@ END_TEST
 
 START_TEST(any_number_of_requests_can_be_in_flight)
 {
-	static struct io_file_request requests[2 * REQUEST_COUNT];
+	struct io_file_request *requests =
+		HEAP_NEW_ARRAY(io_heap(fixture.io), struct io_file_request, 2 * REQUEST_COUNT);
 	struct io_file *file = open_file("data", true, REQUEST_COUNT * BLOCK);
 	struct slice data = random_slice(REQUEST_COUNT * BLOCK);
 
@@ -132,10 +133,11 @@ START_TEST(any_number_of_requests_can_be_in_flight)
 		if (i == REQUEST_COUNT / 10)
 			turns_run_for(fixture.io, 0);
 	}
-	TURN_UNTIL(done_count == ARRAY_COUNT(requests));
-	for (size_t i = 0; i < ARRAY_COUNT(requests); i++)
+	TURN_UNTIL(done_count == 2 * REQUEST_COUNT);
+	for (size_t i = 0; i < 2 * REQUEST_COUNT; i++)
 		ck_assert_int_eq(requests[i].error_number, 0);
 	expect_contents(file, 0, data);
+	heap_free(io_heap(fixture.io), requests);
 	slice_release(&data);
 	io_file_close(file);
 }
@@ -306,19 +308,20 @@ START_TEST(a_failed_sync_is_never_retried_into_success)
 	int memory = attach_device(path);
 	struct io_file *file = open_file(path, false, 0);
 	struct slice block = random_slice(BLOCK);
-	struct io_file_request syncs[] = {a_sync(), a_sync()};
+	struct io_file_request first = a_sync();
+	struct io_file_request second = a_sync();
 
 	ck_assert_int_eq(fcntl(memory, F_ADD_SEALS, F_SEAL_WRITE), 0);
 	ck_assert_int_eq(await(file, whole(IO_FILE_WRITE, 0, block)), 0);
 	done_count = 0;
-	io_file_submit(file, &syncs[0], count_done);
+	io_file_submit(file, &first, count_done);
 	turns_run_for(fixture.io, 0);
-	io_file_submit(file, &syncs[1], count_done);
+	io_file_submit(file, &second, count_done);
 	TURN_UNTIL(done_count == 2);
-	ck_assert(syncs[0].error_number != 0 && syncs[1].error_number != 0);
+	ck_assert(first.error_number != 0 && second.error_number != 0);
 	ck_assert_int_eq(fdatasync(file->fd), 0); /* Linux has forgotten */
 	ck_assert_int_ne(await(file, a_sync()), 0);
-	ck_assert_int_ne(io_file_run(file, &syncs[0]), 0);
+	ck_assert_int_ne(io_file_run(file, &first), 0);
 	slice_release(&block);
 	io_file_close(file);
 }

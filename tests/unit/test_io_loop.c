@@ -10,12 +10,12 @@
 
 struct actor {
 	char name;
+	unsigned count;
 	struct io_task task;
 	struct io_timer timer;
 	struct io_watch watch;
 	struct io_work work;
 	struct actor *other;
-	unsigned count;
 };
 
 static char trace[64];
