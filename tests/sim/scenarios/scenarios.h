@@ -55,6 +55,10 @@ void scenario_dirty_owner(struct sim *sim);
 void scenario_slow_link(struct sim *sim);
 void scenario_warm_cache(struct sim *sim);
 
+/* node.c */
+void scenario_freshest_copy(struct sim *sim);
+void scenario_waiting_neighbour(struct sim *sim);
+
 /* stage.c: a running fleet with one volume, which `a` owns */
 struct stage_plan {
 	struct fleet_shape shape;
