@@ -1,4 +1,4 @@
-/* The steps of an admin request: survey, prepare, guard, change, complete, spread, answer. */
+/* The steps of an admin request: survey, prepare, ask the owner, change, complete, spread, answer. */
 #include "node/admin_job.h"
 
 #include "base/timeouts.h"
@@ -95,12 +95,17 @@ static void change(struct admin_job *admin)
 	}
 }
 
-static void guarded(struct admin_job *admin, enum status status, struct session_census census)
+static void judged(struct admin_job *admin)
 {
+	enum status status = admin->verdict.status;
+	struct session_census census = admin->verdict.census;
 	const struct catalog_member *gateway =
 		catalog_member(node_catalog(admin->node), census.gateway);
 	if (status == STATUS_OK) {
-		change(admin);
+		if (admin->proposal.change.kind != 0)
+			change(admin);
+		else
+			finish(admin);
 		return;
 	}
 	if ((status != STATUS_BUSY || admin->busy_count++ < BUSY_POLLS_MAX) && poll_again(admin))
@@ -115,7 +120,7 @@ static void guarded(struct admin_job *admin, enum status status, struct session_
 			     gateway != NULL ? gateway->name : "(removed)");
 	else
 		error_format(&admin->outcome, STATUS_UNREACHABLE,
-			     "the owner of volume %s cannot say whether it is in use. Nothing was "
+			     "the owner of volume %s does not answer for it. Nothing was "
 			     "changed. See sdadmin status.",
 			     admin->request.name);
 	finish(admin);
@@ -123,28 +128,29 @@ static void guarded(struct admin_job *admin, enum status status, struct session_
 
 static void owner_replied(struct peer_call *call, struct message *reply)
 {
-	struct session_census census;
-	enum status status = report_take_unused(reply, &census);
-	guarded(CONTAINER_OF(call, struct admin_job, call), status, census);
+	struct admin_job *admin = CONTAINER_OF(call, struct admin_job, call);
+	admin->verdict = report_take_verdict(reply);
+	judged(admin);
 }
 
-static void guard(struct admin_job *admin)
+static void ask_owner(struct admin_job *admin)
 {
 	struct node *node = admin->node;
 	const struct catalog_volume *volume = catalog_volume(node_catalog(node), admin->volume_id);
 	if (volume == NULL) {
-		change(admin); /* which says that it is gone */
+		error_format(&admin->outcome, STATUS_MISSING, "volume %s has just been deleted",
+			     admin->request.name);
+		finish(admin);
 		return;
 	}
 	uint32_t owner = catalog_family(node_catalog(node), volume->family)->owner;
-	bool hold = !admin->request.dry_run;
+	admin->question.volume = volume->uuid;
 	if (owner != node_member(node)) {
-		report_ask_unused(node, owner, volume->uuid, hold, &admin->call, owner_replied);
+		report_ask_owner(node, owner, &admin->question, &admin->call, owner_replied);
 		return;
 	}
-	struct session_census census;
-	enum status status = owner_check_unused(node->owner, volume->uuid, hold, &census);
-	guarded(admin, status, census);
+	admin->verdict = owner_judge(node->owner, &admin->question);
+	judged(admin);
 }
 
 static void prepare(struct admin_job *admin)
@@ -154,10 +160,10 @@ static void prepare(struct admin_job *admin)
 		admin->outcome.status = command->prepare(admin);
 	if (admin->outcome.status != STATUS_OK || command->only_looks) {
 		finish(admin);
-	} else if (command->needs_unused) {
-		admin->state = ADMIN_GUARDING;
+	} else if (command->asks_owner) {
+		admin->state = ADMIN_ASKING;
 		admin->give_up_ms = io_now_ms(admin->node->io) + ADMIN_WAIT_MS;
-		guard(admin);
+		ask_owner(admin);
 	} else {
 		change(admin);
 	}
@@ -186,8 +192,8 @@ static void step(struct admin_job *admin)
 	case ADMIN_SURVEYING:
 		prepare(admin);
 		return;
-	case ADMIN_GUARDING:
-		guard(admin);
+	case ADMIN_ASKING:
+		ask_owner(admin);
 		return;
 	case ADMIN_CHANGING:
 		admin->state = ADMIN_COMPLETING;
@@ -227,7 +233,7 @@ void admin_serve(struct job *job)
 
 	const struct catalog_volume *named = catalog_volume_named(node_catalog(node), request.name);
 	uint64_t layer = request.command->compares_copies && named != NULL ? named->layer : 0;
-	if (request.command->only_looks || request.command->compares_copies)
+	if (request.command->only_looks || request.command->surveys_first)
 		survey_start(&admin->survey, node, false, layer, surveyed);
 	else
 		step(admin);

@@ -1,5 +1,5 @@
 /* An admin request on its way through the daemon. admin.c takes every command through the same
- * steps; admin_commands.c says what each command does at them.
+ * steps; each admin_command says what is done at them.
  *
  * Context: the event loop only.
  */
@@ -19,6 +19,7 @@ enum admin_key {
 	KEY_BLOCK_SIZE = 1 << 5,
 	KEY_OWNER = 1 << 6,
 	KEY_DRY_RUN = 1 << 7,
+	KEY_TICKET = 1 << 8,
 };
 
 struct admin_job;
@@ -28,8 +29,9 @@ struct admin_command {
 	unsigned required; /* masks of admin_key */
 	unsigned optional;
 	bool only_looks;      /* it needs no quorum, and has a survey */
-	bool compares_copies; /* it has a survey with the freshness of the volume's copies */
-	bool needs_unused;    /* the volume may have no session */
+	bool surveys_first;   /* it has a survey, although it makes a change */
+	bool compares_copies; /* that survey has the freshness of the volume's copies */
+	bool asks_owner;      /* the job's question, before any change */
 	/* Checks the request, and fills in the proposal or the cluster command, if it has one. */
 	enum status (*prepare)(struct admin_job *job);
 	/* Optional: after the change, what is waited for. If it is false, it says why. */
@@ -45,6 +47,7 @@ struct admin_request {
 	char owner[NAME_BYTES];
 	struct volume_change volume; /* but for the name, the owner and the ids */
 	bool dry_run;
+	struct flush_ticket ticket;
 };
 
 struct admin_job {
@@ -56,7 +59,7 @@ struct admin_job {
 
 	enum {
 		ADMIN_SURVEYING,
-		ADMIN_GUARDING,
+		ADMIN_ASKING,
 		ADMIN_CHANGING,
 		ADMIN_COMPLETING,
 		ADMIN_SPREADING,
@@ -66,11 +69,27 @@ struct admin_job {
 	bool has_order;
 	struct cluster_command order;
 	uint64_t volume_id;
+	struct owner_question question;
+	struct owner_verdict verdict;
 	struct peer_call call;
 	uint32_t busy_count;
 	uint64_t give_up_ms;
 	struct io_timer timer;
 };
+
+/* Each ends with one that has no name. */
+extern const struct admin_command admin_volume_commands[];
+extern const struct admin_command admin_cache_commands[];
+extern const struct admin_command admin_node_commands[];
+
+/* For the commands. Each of these sets the outcome when it fails. */
+enum status admin_need_quorum(struct admin_job *job);
+const struct catalog_volume *admin_find_volume(struct admin_job *job);
+const struct catalog_member *admin_find_member(struct admin_job *job, const char *name);
+/* Begins a proposal about the request's volume. */
+const struct catalog_volume *admin_change_volume(struct admin_job *job,
+						 enum catalog_change_kind kind);
+json_t *admin_render_done(struct admin_job *job);
 
 /* NULL if there is none of that name. */
 const struct admin_command *admin_command_named(const char *name);

@@ -2,6 +2,8 @@
 #include "node/admin.h"
 #include "node/admin_job.h"
 
+#include <sodium.h>
+
 static enum status parse_name(const json_t *value, const char *key, const char *what, char *name,
 			      struct error *error)
 {
@@ -21,6 +23,20 @@ static enum status parse_count(const json_t *value, const char *key, uint32_t *c
 				 "\"%s\" must be a whole number above 0, and within its limit",
 				 key);
 	*count = (uint32_t)json_integer_value(value);
+	return STATUS_OK;
+}
+
+/* The term and the number, in 16 hexadecimal digits each. */
+static enum status parse_ticket(const json_t *value, struct flush_ticket *ticket,
+				struct error *error)
+{
+	uint8_t bytes[16];
+	if (json_string_length(value) != 2 * sizeof(bytes) ||
+	    sodium_hex2bin(bytes, sizeof(bytes), json_string_value(value), 2 * sizeof(bytes), NULL,
+			   NULL, NULL) != 0)
+		return error_set(error, STATUS_INVALID,
+				 "\"ticket\" must be one that a flush has given");
+	*ticket = (struct flush_ticket){load_be(bytes, 8), load_be(bytes + 8, 8)};
 	return STATUS_OK;
 }
 
@@ -50,6 +66,8 @@ static enum status parse_value(enum admin_key which, const char *key, const json
 		if (!json_is_string(value))
 			return error_set(error, STATUS_INVALID, "\"cache\" must name a mode");
 		return cache_mode_parse(json_string_value(value), &volume->cache, error);
+	case KEY_TICKET:
+		return parse_ticket(value, &request->ticket, error);
 	case KEY_DRY_RUN:
 		if (!json_is_boolean(value))
 			return error_set(error, STATUS_INVALID,
@@ -63,8 +81,8 @@ static enum status parse_value(enum admin_key which, const char *key, const json
 static enum status parse_keys(json_t *object, struct admin_request *request, struct error *error)
 {
 	/* In the order of admin_key. */
-	static const char *const keys[] = {"name",  "size",       "copies", "min_copies",
-					   "cache", "block_size", "owner",  "dry_run"};
+	static const char *const keys[] = {"name",       "size",  "copies",  "min_copies", "cache",
+					   "block_size", "owner", "dry_run", "ticket"};
 	const struct admin_command *command = request->command;
 	json_object_del(object, "command");
 	for (unsigned i = 0; i < ARRAY_COUNT(keys); i++) {

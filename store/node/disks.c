@@ -1,6 +1,8 @@
 /* The disks of a running node: formatting, reporting to the catalog, failure and shutdown. */
 #include "node/disks.h"
 
+#include "node/shares.h"
+
 _Static_assert(CONFIG_DISKS_MAX <= MEMBER_DISKS_MAX, "the catalog has room for every disk");
 
 static enum status format(struct disk *disk)
@@ -8,7 +10,8 @@ static enum status format(struct disk *disk)
 	struct disks *disks = disk->disks;
 	struct cluster_identity self = cluster_identity(disks->cluster);
 	ASSERT(!uuid_is_zero(self.cluster));
-	struct engine_options options = disk_engine_options(disks->config, disk->config);
+	struct engine_options options =
+		disk_engine_options(disk->config, shares_of(disks->config).disk_bytes);
 	struct engine *engine = NULL;
 	enum status status =
 		engine_format(disks->io, &options, self.cluster, self.node, &disk->problem);

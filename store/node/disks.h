@@ -59,8 +59,7 @@ void disks_halt(struct disks *disks);
 /* Once replication has stopped. Writes the checkpoints. */
 void disks_stop(struct disks *disks, void (*stopped)(void *context), void *context);
 
-struct engine_options disk_engine_options(const struct config *config,
-					  const struct config_disk *disk);
+struct engine_options disk_engine_options(const struct config_disk *disk, uint64_t memory_bytes);
 
 /* For disks_open.c and disks.c. */
 

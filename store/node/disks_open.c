@@ -1,12 +1,13 @@
 /* Finding out what each disk is, and saying what to do about one that cannot be used. */
 #include "node/disks.h"
 
+#include "node/shares.h"
+
 #include <stdio.h>
 
 #define UNCHANGED "Nothing was changed."
 
-struct engine_options disk_engine_options(const struct config *config,
-					  const struct config_disk *disk)
+struct engine_options disk_engine_options(const struct config_disk *disk, uint64_t memory_bytes)
 {
 	return (struct engine_options){
 		.path = disk->path,
@@ -15,7 +16,7 @@ struct engine_options disk_engine_options(const struct config *config,
 		.journal_path = config_path_or_null(disk->journal_path),
 		.journal_bytes = disk->journal_bytes,
 		.page_io = disk->page_io,
-		.memory_bytes = config->memory_bytes / 2 / config->disk_count,
+		.memory_bytes = memory_bytes,
 	};
 }
 
@@ -88,7 +89,8 @@ static bool is_foreign(struct disk *disk, struct engine_identity found)
 static enum disk_finding inspect(struct disk *disk)
 {
 	struct io *io = disk->disks->io;
-	struct engine_options options = disk_engine_options(disk->disks->config, disk->config);
+	struct engine_options options =
+		disk_engine_options(disk->config, shares_of(disk->disks->config).disk_bytes);
 	struct engine_identity found;
 	enum status status = engine_examine(io, &options, &found, &disk->problem);
 	if (status == STATUS_MISSING)

@@ -4,15 +4,9 @@
 #include "node/admin_job.h"
 #include "node/gateway.h"
 #include "node/report.h"
+#include "node/shares.h"
 
 #include <sodium.h>
-
-/* Of config->memory_bytes, the engines have half. A budget may be overdrawn to twice its limit, and
- * a member of a cluster has three that matter: its clients', other gateways' and other owners'. */
-static uint64_t budget_bytes(const struct config *config)
-{
-	return config->memory_bytes / (config->has_cluster ? 24 : 12);
-}
 
 enum status node_check_quorum(const struct node *node, struct error *error)
 {
@@ -43,7 +37,9 @@ static void cluster_changed(struct cluster_watch *watch, unsigned events)
 	(void)events;
 	struct node *node = CONTAINER_OF(watch, struct node, watch);
 	replicate_cluster_changed(node->replicate);
+	cache_cluster_changed(node->cache);
 	owner_cluster_changed(node->owner);
+	ssd_cluster_changed(&node->ssd);
 	disks_cluster_changed(&node->disks);
 	gateway_cluster_changed(node);
 	report_cluster_changed(node);
@@ -55,6 +51,7 @@ static void tick(struct io_timer *timer)
 {
 	struct node *node = CONTAINER_OF(timer, struct node, tick);
 	disks_tick(&node->disks);
+	ssd_tick(&node->ssd);
 	io_timer_start(node->io, &node->tick, NODE_TICK_MS, tick);
 }
 
@@ -63,7 +60,7 @@ static enum status open_cluster(struct node *node, struct membership **membershi
 				struct error *error)
 {
 	const struct config *config = node->config;
-	struct peers_options peers = {.serving_bytes_max = budget_bytes(config)};
+	struct peers_options peers = {.serving_bytes_max = shares_of(config).budget_bytes};
 	struct cluster_options cluster = {
 		.state_dir = config->state_dir, .name = config->name, .zone = config->zone};
 	enum status status = STATUS_OK;
@@ -91,10 +88,11 @@ static enum status open_cluster(struct node *node, struct membership **membershi
 static enum status open_parts(struct node *node, struct node_options *options, struct error *error)
 {
 	const struct config *config = node->config;
-	if (clients_listen(node, budget_bytes(config), error) != STATUS_OK ||
+	if (clients_listen(node, shares_of(config).budget_bytes, error) != STATUS_OK ||
 	    open_cluster(node, &options->membership, error) != STATUS_OK ||
 	    disks_open(&node->disks, node->io, config, node->cluster, options->given_up_path,
 		       error) != STATUS_OK ||
+	    ssd_open(&node->ssd, node->io, config, node->cluster, error) != STATUS_OK ||
 	    cluster_start(node->cluster, error) != STATUS_OK)
 		return error->status;
 	return config->has_cluster ? STATUS_OK : disks_format_new(&node->disks, error);
@@ -104,7 +102,15 @@ static void start_parts(struct node *node)
 {
 	node->replicate = replicate_open(node->io, node->cluster, node->peers);
 	table_init(&node->lanes, node->heap);
-	node->owner = owner_open(node->io, node->cluster, node->replicate);
+	const struct config_cache *cache = &node->config->cache;
+	node->cache = cache_open(
+		node->io, node->cluster,
+		&(struct cache_options){.dirty_bytes_max = cache->dirty_bytes_max,
+					.dirty_age_ms = cache->dirty_age_ms,
+					.caches_local_reads = cache->caches_local_reads,
+					.memory_bytes = shares_of(node->config).cache_bytes});
+	ssd_start(&node->ssd, node->cache);
+	node->owner = owner_open(node->io, node->cluster, node->replicate, node->cache);
 	cluster_watch(node->cluster, &node->watch, cluster_changed);
 	disks_start(&node->disks, node->replicate);
 	peers_serve(node->peers, SERVICE_CLIENT, clients_serve_peer, node);
@@ -136,6 +142,7 @@ enum status node_open(struct io *io, const struct node_options *options, struct 
 	if (unused.membership != NULL)
 		unused.membership->close(unused.membership);
 	disks_close(&node->disks);
+	ssd_close(&node->ssd);
 	cluster_close(node->cluster);
 	peers_close(node->peers);
 	io_socket_close(node->listener);
@@ -150,10 +157,25 @@ static void stop_serving(struct node *node)
 	peers_serve(node->peers, SERVICE_CLIENT, NULL, NULL);
 	peers_serve(node->peers, SERVICE_NODE, NULL, NULL);
 	disks_halt(&node->disks);
+	ssd_halt(&node->ssd);
 	report_close(node);
 	admin_close(node);
 	gateway_close(node);
 	clients_close(node);
+}
+
+static void log_dirty_volumes(const struct node *node)
+{
+	const struct catalog *catalog = node_catalog(node);
+	for (uint32_t i = 0; node->config->has_cluster && i < catalog->volume_count; i++) {
+		const struct catalog_volume *volume = catalog->volumes[i];
+		if (volume->dirty_id != 0 &&
+		    catalog_family(catalog, volume->family)->owner == node_member(node))
+			io_log(node->io, IO_LOG_WARNING,
+			       "volume %s could not be destaged before the stop. Nothing is lost, "
+			       "but it waits until this node runs again",
+			       volume->name);
+	}
 }
 
 static void finish_stopping(struct node *node)
@@ -174,6 +196,7 @@ static void stop_step(struct io_task *task)
 	case NODE_STARTING:
 		UNREACHABLE();
 	case NODE_RUNNING:
+		log_dirty_volumes(node);
 		owner_release_all(node->owner, stop_step_done, node);
 		return;
 	case NODE_RELEASING:
@@ -184,6 +207,9 @@ static void stop_step(struct io_task *task)
 		owner_stop(node->owner, stop_step_done, node);
 		return;
 	case NODE_ENDING_REQUESTS:
+		cache_stop(node->cache, stop_step_done, node);
+		return;
+	case NODE_STOPPING_CACHE:
 		replicate_stop(node->replicate, stop_step_done, node);
 		return;
 	case NODE_STOPPING_REPLICATION:
@@ -194,6 +220,12 @@ static void stop_step(struct io_task *task)
 		disks_stop(&node->disks, stop_step_done, node);
 		return;
 	case NODE_STOPPING_DISKS:
+		if (node->ssd.engine != NULL)
+			engine_stop(node->ssd.engine, stop_step_done, node);
+		else
+			stop_step_done(node);
+		return;
+	case NODE_STOPPING_SSD:
 		finish_stopping(node);
 		return;
 	}
@@ -213,5 +245,10 @@ void node_stop(struct node *node, node_stopped_fn stopped, void *context)
 	node->stopped_context = context;
 	node->state = NODE_RUNNING;
 	io_timer_stop(&node->start_timer);
-	stop_step_done(node);
+	struct error no_quorum;
+	if (node->config->has_cluster && ssd_works(&node->ssd) &&
+	    node_check_quorum(node, &no_quorum) == STATUS_OK)
+		cache_drain(node->cache, stop_step_done, node);
+	else
+		stop_step_done(node);
 }

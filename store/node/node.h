@@ -35,7 +35,8 @@ enum status node_open(struct io *io, const struct node_options *options, struct 
 typedef void (*node_stopped_fn)(void *context);
 
 /* Hands its volumes over, lets requests end, writes checkpoints, and frees everything that it took
- * from the heap. It waits for a handover no longer than NODE_STOP_MS. Call it once. */
+ * from the heap. In a cluster it first destages, for up to CACHE_DRAIN_MS, and then waits for a
+ * handover no longer than NODE_STOP_MS. Call it once. */
 void node_stop(struct node *node, node_stopped_fn stopped, void *context);
 
 /* For a node that is not running: gives the disk at `disk_path` an empty journal, on the operator's

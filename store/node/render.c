@@ -31,6 +31,9 @@ struct volume_standing volume_standing(const struct survey *survey,
 	else if (standing.copies.short_groups > 0 || standing.copies.leaving_groups > 0 ||
 		 standing.owned->repair.pending_groups > 0)
 		standing.health = HEALTH_DEGRADED;
+	if (standing.owned != NULL)
+		standing.health = (enum health)max_u64(
+			standing.health, cache_trouble_health(standing.owned->cache.trouble));
 	return standing;
 }
 
@@ -53,7 +56,7 @@ json_t *render_volume(const struct survey *survey, const struct catalog_volume *
 	json_object_set_new(object, "cache", json_string(cache_mode_text(volume->cache)));
 	json_object_set_new(object, "owner",
 			    render_text(catalog_member(catalog, family->owner)->name));
-	json_object_set_new(object, "dirty", json_false());
+	json_object_set_new(object, "dirty", json_boolean(volume->dirty_id != 0));
 	json_object_set_new(object, "uuid", json_string(uuid_text(volume->uuid).text));
 	json_object_set_new(object, "wwn", json_string(wwn));
 	json_object_set_new(object, "health", json_string(health_text(standing.health)));
@@ -62,31 +65,37 @@ json_t *render_volume(const struct survey *survey, const struct catalog_volume *
 	return object;
 }
 
-static void add_disk(json_t *node, const struct disk_account *disk, const char *state)
+json_t *render_disk(const struct disk_account *disk)
+{
+	static const char *const states[] = {[0] = "unknown",
+					     [DISK_IS_OK] = "ok",
+					     [DISK_IS_FAILED] = "failed",
+					     [DISK_IS_MISSING] = "missing",
+					     [DISK_IS_BLANK] = "blank"};
+	json_t *uuid =
+		uuid_is_zero(disk->uuid) ? json_null() : json_string(uuid_text(disk->uuid).text);
+	return json_pack("{so so ss so so so so}", "path", render_text(disk->path), "uuid", uuid,
+			 "state", states[disk->condition], "capacity",
+			 render_number(disk->capacity_bytes), "used",
+			 render_number(disk->used_bytes), "free", render_number(disk->free_bytes),
+			 "error", render_text_or_null(disk->problem));
+}
+
+static void add_disk(json_t *node, const struct disk_account *disk)
 {
 	static const char *const keys[] = {"capacity", "used", "free"};
 	const uint64_t sizes[] = {disk->capacity_bytes, disk->used_bytes, disk->free_bytes};
-	json_t *object = json_pack(
-		"{so so ss}", "path", render_text(disk->path), "uuid",
-		uuid_is_zero(disk->uuid) ? json_null() : json_string(uuid_text(disk->uuid).text),
-		"state", state);
 	for (size_t i = 0; i < ARRAY_COUNT(keys); i++) {
 		uint64_t sum = (uint64_t)json_integer_value(json_object_get(node, keys[i]));
-		json_object_set_new(object, keys[i], render_number(sizes[i]));
 		json_object_set_new(node, keys[i], render_number(sum + sizes[i]));
 	}
-	json_object_set_new(object, "error", render_text_or_null(disk->problem));
-	json_array_append_new(json_object_get(node, "disks"), object);
+	json_array_append_new(json_object_get(node, "disks"), render_disk(disk));
 }
 
 static void add_reported_disks(json_t *node, const struct report *report)
 {
-	static const char *const states[] = {[DISK_IS_OK] = "ok",
-					     [DISK_IS_FAILED] = "failed",
-					     [DISK_IS_MISSING] = "missing",
-					     [DISK_IS_BLANK] = "blank"};
 	for (uint32_t i = 0; i < report->disk_count; i++)
-		add_disk(node, &report->disks[i], states[report->disks[i].condition]);
+		add_disk(node, &report->disks[i]);
 }
 
 static void add_remembered_disks(json_t *node, const struct catalog *catalog, uint32_t member)
@@ -98,8 +107,19 @@ static void add_remembered_disks(json_t *node, const struct catalog *catalog, ui
 		struct disk_account disk = {.uuid = known->uuid,
 					    .capacity_bytes = known->capacity_bytes};
 		text_copy(disk.path, sizeof(disk.path), known->path);
-		add_disk(node, &disk, "unknown");
+		add_disk(node, &disk);
 	}
+}
+
+void render_insert_sorted(json_t *array, json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+	size_t place = json_array_size(array);
+	while (place > 0 &&
+	       strcmp(json_string_value(json_object_get(json_array_get(array, place - 1), key)),
+		      text) > 0)
+		place--;
+	json_array_insert_new(array, place, object);
 }
 
 /* Adds a node without disks at its place by name, and lends it. */
@@ -110,12 +130,7 @@ static json_t *add_node(json_t *nodes, const char *name, const char *zone, const
 		json_pack("{so sb so so si ss si si si s[]}", "name", render_text(name), "up", true,
 			  "zone", render_text(zone), "address", render_text_or_null(address),
 			  "owned", 0, "state", state, "capacity", 0, "used", 0, "free", 0, "disks");
-	size_t place = json_array_size(nodes);
-	while (place > 0 &&
-	       strcmp(json_string_value(json_object_get(json_array_get(nodes, place - 1), "name")),
-		      name) > 0)
-		place--;
-	json_array_insert_new(nodes, place, node);
+	render_insert_sorted(nodes, node, "name");
 	return node;
 }
 

@@ -16,6 +16,23 @@ json_t *render_volume(const struct survey *survey, const struct catalog_volume *
 json_t *render_nodes(const struct survey *survey);
 json_t *render_status(const struct survey *survey);
 
+json_t *render_disk(const struct disk_account *disk);
+/* Takes `object`, and keeps `array` sorted by that key. */
+void render_insert_sorted(json_t *array, json_t *object, const char *key);
+
+json_t *render_caches(const struct survey *survey);
+/* For a volume that writes back. */
+json_t *render_cache_warning(const struct survey *survey, const struct catalog_volume *volume);
+enum health cache_trouble_health(enum cache_trouble trouble);
+/* STATUS_OK for CACHE_FINE. */
+enum status cache_trouble_explain(const struct catalog_volume *volume, const char *owner,
+				  enum cache_trouble trouble, struct error *error);
+/* Whether its cache makes it wait, or cannot be destaged. */
+bool cache_problem(const struct survey *survey, const struct catalog_volume *volume,
+		   struct error *problem);
+/* It should write back, and its owner has no SSD to do so with. */
+bool cache_is_wanting(const struct survey *survey, const struct catalog_volume *volume);
+
 struct volume_standing {
 	enum health health;
 	struct family_health copies;

@@ -3,8 +3,9 @@
 #include "base/timeouts.h"
 
 #define NODE_REPORT MESSAGE_TYPE(SERVICE_NODE, 1)
-#define NODE_UNUSED MESSAGE_TYPE(SERVICE_NODE, 2)
-#define QUESTION_BYTES_MAX 24
+#define NODE_JUDGE MESSAGE_TYPE(SERVICE_NODE, 2)
+#define QUESTION_BYTES_MAX 40
+#define VERDICT_BYTES_MAX 80
 
 /* Another node's question, while it waits for the catalog. */
 struct order {
@@ -15,64 +16,6 @@ struct order {
 	struct io_timer timer;
 	struct tally *tally;
 };
-
-static void account_for_disk(const struct disk *disk, struct disk_account *account)
-{
-	text_copy(account->path, sizeof(account->path), disk->config->path);
-	if (disk->engine == NULL) {
-		text_copy(account->problem, sizeof(account->problem), disk->problem.message);
-		account->condition = disk->action == ACTION_FORMAT  ? DISK_IS_BLANK
-				     : disk->finding == FOUND_BLANK ? DISK_IS_MISSING
-								    : DISK_IS_FAILED;
-		return;
-	}
-	struct engine_stats stats = engine_stats(disk->engine);
-	account->condition = DISK_IS_OK;
-	account->uuid = engine_identity(disk->engine).disk;
-	account->capacity_bytes = stats.capacity_bytes;
-	account->used_bytes = stats.used_bytes;
-	account->free_bytes = stats.free_bytes;
-	account->corrupt_count = stats.corrupt_count;
-}
-
-struct report *report_own(const struct node *node, const struct tally *tally)
-{
-	struct report *report = HEAP_NEW(node->heap, struct report);
-	struct cluster_facts facts;
-	cluster_facts(node->cluster, &facts);
-	text_copy(report->problem, sizeof(report->problem), facts.problem);
-	struct replicate_stats stats = replicate_stats(node->replicate);
-	report->moved_bytes = stats.moved_bytes;
-	report->repaired_count = stats.repaired_blocks + stats.repaired_objects;
-	report->lost_count = stats.lost_blocks;
-
-	report->disk_count = node->config->disk_count;
-	report->disks = HEAP_NEW_ARRAY(node->heap, struct disk_account, report->disk_count);
-	for (uint32_t i = 0; i < report->disk_count; i++) {
-		account_for_disk(&node->disks.each[i], &report->disks[i]);
-		for (uint32_t group = 0; tally != NULL && group < GROUP_COUNT; group++)
-			report->disks[i].freshness[group] = tally_result(tally, i, group);
-	}
-
-	const struct catalog *catalog = node_catalog(node);
-	report->volumes = HEAP_NEW_ARRAY(node->heap, struct volume_account, catalog->volume_count);
-	for (uint32_t i = 0; i < catalog->volume_count; i++) {
-		const struct volume *volume = owner_volume(node->owner, catalog->volumes[i]->uuid);
-		if (volume != NULL)
-			report->volumes[report->volume_count++] = (struct volume_account){
-				catalog->volumes[i]->id, owner_report(volume)};
-	}
-	return report;
-}
-
-void report_free(struct heap *heap, struct report *report)
-{
-	if (report == NULL)
-		return;
-	heap_free(heap, report->disks);
-	heap_free(heap, report->volumes);
-	heap_free(heap, report);
-}
 
 static void put_disk(struct writer *writer, const struct disk_account *disk)
 {
@@ -109,6 +52,29 @@ static void get_disk(struct reader *reader, struct disk_account *disk)
 	}
 }
 
+static void put_cached(struct writer *writer, const struct cache_volume_report *cache)
+{
+	put_u8(writer, cache->trouble);
+	put_u64(writer, cache->dirty_bytes);
+	put_u64(writer, cache->oldest_age_ms);
+	put_u64(writer, cache->drain_ms);
+	put_u64(writer, cache->clean_bytes);
+	put_u64(writer, cache->hit_count);
+	put_u64(writer, cache->miss_count);
+}
+
+static void get_cached(struct reader *reader, struct cache_volume_report *cache)
+{
+	cache->trouble = get_u8(reader);
+	reader->failed |= cache->trouble > CACHE_FOLDING;
+	cache->dirty_bytes = get_u64(reader);
+	cache->oldest_age_ms = get_u64(reader);
+	cache->drain_ms = get_u64(reader);
+	cache->clean_bytes = get_u64(reader);
+	cache->hit_count = get_u64(reader);
+	cache->miss_count = get_u64(reader);
+}
+
 static void put_volume(struct writer *writer, const struct volume_account *volume)
 {
 	const struct repair_report *repair = &volume->owned.repair;
@@ -120,6 +86,7 @@ static void put_volume(struct writer *writer, const struct volume_account *volum
 	put_uuid(writer, repair->no_space_disk);
 	put_u32(writer, repair->damaged_groups);
 	put_u64(writer, repair->left_bytes);
+	put_cached(writer, &volume->owned.cache);
 }
 
 static void get_volume(struct reader *reader, struct volume_account *volume)
@@ -133,6 +100,7 @@ static void get_volume(struct reader *reader, struct volume_account *volume)
 	repair->no_space_disk = get_uuid(reader);
 	repair->damaged_groups = get_u32(reader);
 	repair->left_bytes = get_u64(reader);
+	get_cached(reader, &volume->owned.cache);
 }
 
 static struct slice encode(struct heap *heap, const struct report *report)
@@ -148,6 +116,9 @@ static struct slice encode(struct heap *heap, const struct report *report)
 		put_disk(&writer, &report->disks[i]);
 	for (uint32_t i = 0; i < report->volume_count; i++)
 		put_volume(&writer, &report->volumes[i]);
+	put_u8(&writer, report->ssd != NULL);
+	if (report->ssd != NULL)
+		put_disk(&writer, report->ssd);
 	struct slice data = slice_new(heap, writer.size_bytes);
 	memcpy(data.bytes, writer.bytes, writer.size_bytes);
 	writer_release(&writer);
@@ -172,6 +143,10 @@ struct report *report_take(struct heap *heap, const struct message *reply)
 			get_disk(&reader, &report->disks[i]);
 		for (uint32_t i = 0; i < report->volume_count; i++)
 			get_volume(&reader, &report->volumes[i]);
+		if (get_u8(&reader) != 0) {
+			report->ssd = HEAP_NEW(heap, struct disk_account);
+			get_disk(&reader, report->ssd);
+		}
 		if (reader_is_done(&reader))
 			return report;
 	}
@@ -197,38 +172,63 @@ void report_ask(struct node *node, uint32_t member, struct report_question quest
 	ask(node, member, NODE_REPORT, &body, call, done);
 }
 
-void report_ask_unused(struct node *node, uint32_t member, struct uuid volume, bool hold,
-		       struct peer_call *call, peer_reply_fn done)
+static void put_ticket(struct writer *writer, struct flush_ticket ticket)
+{
+	put_u64(writer, ticket.term);
+	put_u64(writer, ticket.number);
+}
+
+static void get_ticket(struct reader *reader, struct flush_ticket *ticket)
+{
+	ticket->term = get_u64(reader);
+	ticket->number = get_u64(reader);
+}
+
+void report_ask_owner(struct node *node, uint32_t member, const struct owner_question *question,
+		      struct peer_call *call, peer_reply_fn done)
 {
 	uint8_t bytes[QUESTION_BYTES_MAX];
 	struct writer body = writer_fixed(bytes, sizeof(bytes));
-	put_uuid(&body, volume);
-	put_u8(&body, hold);
-	ask(node, member, NODE_UNUSED, &body, call, done);
+	put_uuid(&body, question->volume);
+	put_u8(&body, question->ask);
+	put_ticket(&body, question->ticket);
+	ask(node, member, NODE_JUDGE, &body, call, done);
 }
 
-enum status report_take_unused(const struct message *reply, struct session_census *census)
+struct owner_verdict report_take_verdict(const struct message *reply)
 {
 	struct reader body = reply->body;
-	census->count = get_u32(&body);
-	census->gateway = get_u32(&body);
-	return reader_is_done(&body) ? reply->status : STATUS_UNREACHABLE;
+	struct owner_verdict verdict = {.status = reply->status};
+	verdict.census.count = get_u32(&body);
+	verdict.census.gateway = get_u32(&body);
+	get_ticket(&body, &verdict.ticket);
+	verdict.is_flushed = get_u8(&body) != 0;
+	verdict.is_dirty = get_u8(&body) != 0;
+	get_cached(&body, &verdict.cache);
+	return reader_is_done(&body) ? verdict
+				     : (struct owner_verdict){.status = STATUS_UNREACHABLE};
 }
 
-static void serve_unused(struct node *node, struct peer_request *request, struct reader *question)
+static void serve_verdict(struct node *node, struct peer_request *request, struct reader *asked)
 {
-	struct uuid volume = get_uuid(question);
-	bool hold = get_u8(question) != 0;
-	struct session_census census = {0};
-	enum status status = reader_is_done(question)
-				     ? owner_check_unused(node->owner, volume, hold, &census)
-				     : STATUS_INVALID;
-	uint8_t bytes[8];
+	struct owner_question question;
+	question.volume = get_uuid(asked);
+	question.ask = get_u8(asked);
+	get_ticket(asked, &question.ticket);
+	struct owner_verdict verdict = {.status = STATUS_INVALID};
+	if (reader_is_done(asked) && question.ask <= OWNER_FLUSH)
+		verdict = owner_judge(node->owner, &question);
+
+	uint8_t bytes[VERDICT_BYTES_MAX];
 	struct writer body = writer_fixed(bytes, sizeof(bytes));
-	put_u32(&body, census.count);
-	put_u32(&body, census.gateway);
-	peers_reply(request,
-		    &(struct message){.status = status, .body = reader_of(bytes, sizeof(bytes))});
+	put_u32(&body, verdict.census.count);
+	put_u32(&body, verdict.census.gateway);
+	put_ticket(&body, verdict.ticket);
+	put_u8(&body, verdict.is_flushed);
+	put_u8(&body, verdict.is_dirty);
+	put_cached(&body, &verdict.cache);
+	peers_reply(request, &(struct message){.status = verdict.status,
+					       .body = reader_of(bytes, body.size_bytes)});
 }
 
 static void end_order(struct order *order, const struct message *reply)
@@ -294,8 +294,8 @@ void report_serve(void *context, struct peer_request *request, struct message *m
 {
 	if (message->type == NODE_REPORT)
 		serve_report(context, request, &message->body);
-	else if (message->type == NODE_UNUSED)
-		serve_unused(context, request, &message->body);
+	else if (message->type == NODE_JUDGE)
+		serve_verdict(context, request, &message->body);
 	else
 		peers_reply(request, &(struct message){.status = STATUS_UNSUPPORTED});
 }

@@ -41,6 +41,7 @@ struct report {
 	uint64_t lost_count;
 	uint32_t disk_count;
 	struct disk_account *disks;
+	struct disk_account *ssd; /* NULL without a `cache` section */
 	uint32_t volume_count;
 	struct volume_account *volumes; /* those that it owns, sorted by id */
 };
@@ -62,10 +63,10 @@ void report_ask(struct node *node, uint32_t member, struct report_question quest
 /* NULL for a failure, or a malformed answer. */
 struct report *report_take(struct heap *heap, const struct message *reply);
 
-/* owner_check_unused() on another node. */
-void report_ask_unused(struct node *node, uint32_t member, struct uuid volume, bool hold,
-		       struct peer_call *call, peer_reply_fn done);
-enum status report_take_unused(const struct message *reply, struct session_census *census);
+/* owner_judge() on another node. */
+void report_ask_owner(struct node *node, uint32_t member, const struct owner_question *question,
+		      struct peer_call *call, peer_reply_fn done);
+struct owner_verdict report_take_verdict(const struct message *reply);
 
 /* The server of SERVICE_NODE. */
 void report_serve(void *context, struct peer_request *request, struct message *message);

@@ -1,6 +1,7 @@
 /* node_reset_journal(): the way on after a journal is lost. */
 #include "node/disks.h"
 #include "node/node.h"
+#include "node/shares.h"
 
 /* A volume that counts on the disk to be the equal of one that works (R1), or NULL. */
 static const struct catalog_volume *volume_with_better_copy(const struct catalog *catalog,
@@ -96,7 +97,7 @@ enum status node_reset_journal(struct io *io, const struct config *config, const
 	struct cluster *cluster;
 	if (cluster_open(io, &options, &cluster, outcome) != STATUS_OK)
 		return outcome->status;
-	struct engine_options engine = disk_engine_options(config, disk);
+	struct engine_options engine = disk_engine_options(disk, shares_of(config).disk_bytes);
 	enum status status = reset(io, config, cluster, &engine, outcome);
 	cluster_close(cluster);
 	return status;

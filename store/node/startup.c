@@ -27,3 +27,14 @@ enum disk_action startup_decide(struct disk_case disk)
 	}
 	UNREACHABLE();
 }
+
+enum disk_action startup_decide_ssd(enum disk_finding finding, enum ssd_debt debt)
+{
+	if (finding == FOUND_BUSY || debt == DEBT_ELSEWHERE)
+		return ACTION_REFUSE;
+	if (debt == DEBT_HERE)
+		return ACTION_WITHOUT;
+	if (finding == FOUND_OURS)
+		return ACTION_USE;
+	return finding == FOUND_BLANK ? ACTION_FORMAT : ACTION_WITHOUT;
+}

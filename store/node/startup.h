@@ -35,3 +35,12 @@ enum disk_action {
 };
 
 enum disk_action startup_decide(struct disk_case disk);
+
+/* Volumes of this node whose dirty data is not on the SSD that was found, if any was. */
+enum ssd_debt {
+	DEBT_NONE,
+	DEBT_HERE,      /* the catalog has it at the configured path (S24) */
+	DEBT_ELSEWHERE, /* at another, or there is no `cache` section (S26) */
+};
+
+enum disk_action startup_decide_ssd(enum disk_finding finding, enum ssd_debt debt);

@@ -3,6 +3,7 @@
 
 #include "node/disks.h"
 #include "node/node.h"
+#include "node/ssd.h"
 #include "volume/owner.h"
 #include "wire/budget.h"
 
@@ -14,6 +15,8 @@ struct node {
 	struct cluster *cluster;
 	struct disks disks;
 	struct replicate *replicate;
+	struct ssd ssd;
+	struct cache *cache;
 	struct owner *owner;
 
 	/* clients.c */
@@ -28,13 +31,15 @@ struct node {
 
 	enum {
 		NODE_STARTING,
-		NODE_RUNNING,
+		NODE_RUNNING, /* also while its cache drains, before a stop */
 		NODE_RELEASING,
 		NODE_HANDING_OVER,
 		NODE_ENDING_REQUESTS,
+		NODE_STOPPING_CACHE,
 		NODE_STOPPING_REPLICATION,
 		NODE_LEAVING,
 		NODE_STOPPING_DISKS,
+		NODE_STOPPING_SSD,
 	} state;
 	struct cluster_watch watch;
 	struct io_timer start_timer;

@@ -79,6 +79,8 @@ static void check_report(struct findings *findings, const char *node, const stru
 		say(findings, HEALTH_DEGRADED, "node %s: %s", node, report->problem);
 	for (uint32_t i = 0; i < report->disk_count; i++)
 		check_disk(findings, node, &report->disks[i]);
+	if (report->ssd != NULL && report->ssd->condition != DISK_IS_OK)
+		say(findings, HEALTH_OK, "node %s: %s", node, report->ssd->problem);
 	if (report->repaired_count > 0)
 		say(findings, HEALTH_OK,
 		    "node %s has repaired %llu damaged %s from other copies. That lost nothing.",
@@ -232,7 +234,10 @@ static void say_volume(struct findings *findings, const struct catalog_volume *v
 		    catalog_zone_count(catalog) < family->copies
 			    ? " Too few zones have disks: add a node, or lower its copies."
 			    : "");
-	if (standing->owned == NULL)
+	struct error problem;
+	if (cache_problem(findings->survey, volume, &problem))
+		say(findings, standing->health, "%s", problem.message);
+	else if (standing->owned == NULL)
 		say(findings, HEALTH_UNAVAILABLE,
 		    "volume %s is not being served by its owner, node %s. If that node is down, "
 		    "another takes over within seconds.",
@@ -243,6 +248,23 @@ static void say_volume(struct findings *findings, const struct catalog_volume *v
 		say(findings, HEALTH_DEGRADED,
 		    "volume %s: copies of %s are still to leave a node that is draining.",
 		    volume->name, extent(copies->leaving_groups).text);
+}
+
+static void check_modes(struct findings *findings)
+{
+	const struct catalog_volume *first = NULL;
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < findings->catalog->volume_count; i++)
+		if (cache_is_wanting(findings->survey, findings->catalog->volumes_by_name[i]) &&
+		    count++ == 0)
+			first = findings->catalog->volumes_by_name[i];
+	if (first != NULL)
+		say(findings, HEALTH_OK,
+		    "volume %s is set to %s, but writes through, since its owner has no working "
+		    "cache%s. Give that node one, or move the volume with `sdadmin volume set "
+		    "--owner`.",
+		    first->name, cache_mode_text(first->cache),
+		    count > 1 ? "; so do others (see `sdadmin cache status`)" : "");
 }
 
 /* Returns the document's "repair". The worst volumes get the sentences. */
@@ -294,6 +316,7 @@ json_t *render_status(const struct survey *survey)
 	check_cluster(&findings);
 	check_nodes(&findings);
 	json_t *repair = check_volumes(&findings);
+	check_modes(&findings);
 	json_t *nodes = render_nodes(survey);
 
 	json_t *status = json_object();

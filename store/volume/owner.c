@@ -24,6 +24,7 @@ struct owner {
 	struct io *io;
 	struct cluster *cluster;
 	struct replicate *replicate;
+	struct cache *cache;
 	struct table families;
 	struct table volumes;
 	uint32_t volume_count; /* the retired ones too, until their requests have ended */
@@ -41,11 +42,15 @@ struct owner {
 	void *context;
 };
 
-struct owner *owner_open(struct io *io, struct cluster *cluster, struct replicate *replicate)
+struct owner *owner_open(struct io *io, struct cluster *cluster, struct replicate *replicate,
+			 struct cache *cache)
 {
 	struct owner *owner = HEAP_NEW(io_heap(io), struct owner);
-	*owner = (struct owner){
-		.io = io, .cluster = cluster, .replicate = replicate, .next_id = UINT64_MAX};
+	*owner = (struct owner){.io = io,
+				.cluster = cluster,
+				.replicate = replicate,
+				.cache = cache,
+				.next_id = UINT64_MAX};
 	table_init(&owner->families, io_heap(io));
 	table_init(&owner->volumes, io_heap(io));
 	return owner;
@@ -100,6 +105,7 @@ static void let_go(struct owner *owner)
 			continue;
 		table_remove(&owner->volumes, &owned->link);
 		owned->family = NULL;
+		cache_release(owned->volume.device);
 		volume_close(&owned->volume);
 		volume_drain(&owned->volume, free_retired);
 	}
@@ -143,7 +149,9 @@ static void take_up(struct owner *owner, const struct catalog_volume *volume, ui
 	if (volume->id < owner->next_id)
 		owned->grace_until_ms = io_now_ms(owner->io) + VOLUME_GRACE_MS;
 	struct volume_facts facts = {volume->uuid, volume->size_bytes, volume->block_bytes};
-	volume_init(&owned->volume, owner->io, owned->family->device, term, facts, chain);
+	struct block_device *device =
+		cache_take_up(owner->cache, volume->id, term, owned->family->device);
+	volume_init(&owned->volume, owner->io, device, term, facts, chain);
 	table_insert(&owner->volumes, &owned->link, key_of(volume->uuid));
 	owner->volume_count++;
 }
@@ -243,14 +251,10 @@ struct reply owner_answer(struct volume *volume, const struct request *request, 
 	return reply;
 }
 
-enum status owner_check_unused(struct owner *owner, struct uuid id, bool hold,
-			       struct session_census *census)
+static enum status check_unused(struct owned_volume *owned, bool hold,
+				struct session_census *census)
 {
-	*census = (struct session_census){0};
-	struct owned_volume *owned = find(owner, id);
-	if (owned == NULL || owner->state != OWNER_SERVING || !may_serve(owned))
-		return STATUS_NOT_OWNER;
-	uint64_t now_ms = io_now_ms(owner->io);
+	uint64_t now_ms = io_now_ms(owned->owner->io);
 	*census = sessions_census(&owned->volume.sessions, now_ms);
 	if (census->count > 0)
 		return STATUS_BUSY;
@@ -261,11 +265,40 @@ enum status owner_check_unused(struct owner *owner, struct uuid id, bool hold,
 	return STATUS_OK;
 }
 
+static struct owner_verdict flush(struct owned_volume *owned, struct flush_ticket ticket)
+{
+	struct block_device *device = owned->volume.device;
+	if (ticket.term != owned->family->term)
+		ticket = (struct flush_ticket){owned->family->term, cache_flush(device)};
+	return (struct owner_verdict){
+		.ticket = ticket,
+		.is_flushed = cache_is_flushed(device, ticket.number),
+		.is_dirty = catalog_family_is_dirty(cluster_catalog(owned->owner->cluster),
+						    owned->family->id),
+		.cache = cache_volume_report(device),
+	};
+}
+
+struct owner_verdict owner_judge(struct owner *owner, const struct owner_question *question)
+{
+	struct owned_volume *owned = find(owner, question->volume);
+	struct owner_verdict verdict = {.status = STATUS_NOT_OWNER};
+	if (owned == NULL || owner->state != OWNER_SERVING || !may_serve(owned))
+		return verdict;
+	if (question->ask == OWNER_FLUSH)
+		return flush(owned, question->ticket);
+	verdict.status = check_unused(owned, question->ask == OWNER_HOLD_UNUSED, &verdict.census);
+	return verdict;
+}
+
 struct owned_report owner_report(const struct volume *volume)
 {
+	const struct block_device *copies =
+		CONTAINER_OF(volume, struct owned_volume, volume)->family->device;
 	return (struct owned_report){
-		.used_bytes = replicate_used_bytes(volume->device, volume->layers[0]),
+		.used_bytes = replicate_used_bytes(copies, volume->layers[0]),
 		.session_count = sessions_census(&volume->sessions, io_now_ms(volume->io)).count,
-		.repair = replicate_report(volume->device),
+		.repair = replicate_report(copies),
+		.cache = cache_volume_report(volume->device),
 	};
 }

@@ -74,6 +74,18 @@ enum status node_fixture_start(struct node_fixture *fixture, const char *given_u
 	return status;
 }
 
+void node_expect_start(struct node_fixture *fixture)
+{
+	ck_assert_msg(node_fixture_start(fixture, NULL) == STATUS_OK, "%s", fixture->error.message);
+}
+
+void node_expect_refusal(struct node_fixture *fixture, const char *words)
+{
+	ck_assert_int_ne(node_fixture_start(fixture, NULL), STATUS_OK);
+	EXPECT_WORDS(fixture->error.message, words);
+	EXPECT_WORDS(fixture->error.message, "Nothing was changed");
+}
+
 static void stopped(void *context)
 {
 	struct node_fixture *fixture = context;
@@ -134,6 +146,20 @@ enum status node_admin(struct node_fixture *fixture, const char *json)
 	fixture->document = json_loadb((char *)reply->data.bytes, reply->data.size_bytes, 0, NULL);
 	ck_assert_ptr_nonnull(fixture->document);
 	return reply->status;
+}
+
+void node_await_health(struct node_fixture *fixture, const char *health)
+{
+	do
+		EXPECT_ADMIN("{'command': 'status'}", STATUS_OK);
+	while (strcmp(node_admin_text(fixture, "health"), health) != 0);
+}
+
+void node_expect_problem(const struct node_fixture *fixture, const char *words)
+{
+	char *problems = json_dumps(json_object_get(fixture->document, "problems"), 0);
+	EXPECT_WORDS(problems, words);
+	free(problems);
 }
 
 const char *node_admin_text(const struct node_fixture *fixture, const char *key)

@@ -12,6 +12,10 @@
 
 #define NODE_ANSWERS_MAX 256
 
+/* For a test with a `fixture` in scope. */
+#define EXPECT_ADMIN(json, status) ck_assert_int_eq(node_admin(fixture, json), status)
+#define EXPECT_WORDS(text, words) ck_assert_msg(strstr(text, words) != NULL, "%s", text)
+
 struct node_answer {
 	bool has_come;
 	struct reply reply;
@@ -36,6 +40,8 @@ struct node_fixture *node_fixture_new(uint32_t disk_count);
 /* Stops the node, which must leave nothing in the heap. */
 void node_fixture_free(struct node_fixture *fixture);
 enum status node_fixture_start(struct node_fixture *fixture, const char *given_up_path);
+void node_expect_start(struct node_fixture *fixture);
+void node_expect_refusal(struct node_fixture *fixture, const char *words);
 void node_fixture_stop(struct node_fixture *fixture);
 /* Hangs up, and connects again. */
 void node_fixture_reconnect(struct node_fixture *fixture);
@@ -49,6 +55,9 @@ const struct reply *node_ask(struct node_fixture *fixture, const struct request 
 
 /* In `json`, a ' stands for a ". Sets fixture->document. */
 enum status node_admin(struct node_fixture *fixture, const char *json);
+void node_await_health(struct node_fixture *fixture, const char *health);
+/* Among those of the last admin reply, a status. */
+void node_expect_problem(const struct node_fixture *fixture, const char *words);
 /* Of the last admin reply. */
 const char *node_admin_text(const struct node_fixture *fixture, const char *key);
 uint64_t node_admin_number(const struct node_fixture *fixture, const char *key);

@@ -6,23 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define EXPECT_ADMIN(json, status) ck_assert_int_eq(node_admin(fixture, json), status)
-#define EXPECT_WORDS(text, words) ck_assert_msg(strstr(text, words) != NULL, "%s", text)
 #define DATA_OBJECTS 32
 
 static struct node_fixture *fixture;
-
-static void start(void)
-{
-	ck_assert_msg(node_fixture_start(fixture, NULL) == STATUS_OK, "%s", fixture->error.message);
-}
-
-static void expect_refusal(const char *words)
-{
-	ck_assert_int_ne(node_fixture_start(fixture, NULL), STATUS_OK);
-	EXPECT_WORDS(fixture->error.message, words);
-	EXPECT_WORDS(fixture->error.message, "Nothing was changed");
-}
 
 static void create_volume(void)
 {
@@ -57,18 +43,6 @@ static uint32_t surviving_objects(void)
 	return count;
 }
 
-static void await_health(const char *health)
-{
-	do
-		EXPECT_ADMIN("{'command': 'status'}", STATUS_OK);
-	while (strcmp(node_admin_text(fixture, "health"), health) != 0);
-}
-
-static const char *first_problem(void)
-{
-	return json_string_value(json_array_get(json_object_get(fixture->document, "problems"), 0));
-}
-
 static uint64_t objects_on_first_disk(void)
 {
 	EXPECT_ADMIN("{'command': 'node list'}", STATUS_OK);
@@ -81,7 +55,7 @@ static uint64_t objects_on_first_disk(void)
 static void set_up(void)
 {
 	fixture = node_fixture_new(2);
-	start();
+	node_expect_start(fixture);
 }
 
 static void tear_down(void)
@@ -93,25 +67,25 @@ START_TEST(s2_a_blank_disk_with_the_only_copies_is_refused)
 {
 	store_data();
 	node_fixture_move(fixture, "disk1", "aside");
-	expect_refusal("disk1 is empty, but node a stored data there");
+	node_expect_refusal(fixture, "disk1 is empty, but node a stored data there");
 	ck_assert_int_ne(access(fixture->config.disks[1].path, F_OK), 0);
 	node_fixture_move(fixture, "aside", "disk1");
-	start();
+	node_expect_start(fixture);
 	ck_assert_uint_eq(surviving_objects(), DATA_OBJECTS);
 }
 END_TEST
 
 START_TEST(a_blank_disk_without_copies_is_formatted_only_on_request)
 {
-	await_health("ok");
+	node_await_health(fixture, "ok");
 	node_fixture_stop(fixture);
 	node_fixture_move(fixture, "disk1", "aside");
-	start();
-	await_health("degraded");
-	EXPECT_WORDS(first_problem(), "sdadmin node add a");
+	node_expect_start(fixture);
+	node_await_health(fixture, "degraded");
+	node_expect_problem(fixture, "sdadmin node add a");
 	ck_assert_int_ne(access(fixture->config.disks[1].path, F_OK), 0);
 	EXPECT_ADMIN("{'command': 'node add', 'name': 'a'}", STATUS_OK);
-	await_health("ok");
+	node_await_health(fixture, "ok");
 	ck_assert_int_eq(access(fixture->config.disks[1].path, F_OK), 0);
 }
 END_TEST
@@ -122,7 +96,7 @@ START_TEST(disks_may_change_places)
 	node_fixture_move(fixture, "disk0", "aside");
 	node_fixture_move(fixture, "disk1", "disk0");
 	node_fixture_move(fixture, "aside", "disk1");
-	start();
+	node_expect_start(fixture);
 	ck_assert_uint_eq(surviving_objects(), DATA_OBJECTS);
 }
 END_TEST
@@ -131,7 +105,7 @@ START_TEST(a_lost_state_dir_is_refused)
 {
 	store_data();
 	node_fixture_move(fixture, "state", "aside");
-	expect_refusal("has no record of it");
+	node_expect_refusal(fixture, "has no record of it");
 	ck_assert_int_ne(access(fixture->config.state_dir, F_OK), 0);
 }
 END_TEST
@@ -148,19 +122,19 @@ static void expect_old_state_refused(void)
 {
 	node_fixture_move(fixture, "state", "aside");
 	node_fixture_move(fixture, "old", "state");
-	expect_refusal("newer than the catalog");
+	node_expect_refusal(fixture, "newer than the catalog");
 	node_fixture_move(fixture, "state", "old");
 	node_fixture_move(fixture, "aside", "state");
-	start();
+	node_expect_start(fixture);
 	ck_assert_uint_eq(surviving_objects(), DATA_OBJECTS);
 }
 
 START_TEST(a_state_dir_from_before_a_volume_is_refused)
 {
-	await_health("ok");
+	node_await_health(fixture, "ok");
 	node_fixture_stop(fixture);
 	copy_state_aside();
-	start();
+	node_expect_start(fixture);
 	store_data();
 	node_fixture_move(fixture, "disk0/watermark", "mark0");
 	node_fixture_move(fixture, "disk1/watermark", "mark1");
@@ -172,8 +146,8 @@ START_TEST(a_state_dir_from_an_earlier_term_is_refused)
 {
 	store_data();
 	copy_state_aside();
-	start();
-	await_health("ok");
+	node_expect_start(fixture);
+	node_await_health(fixture, "ok");
 	node_fixture_stop(fixture);
 	expect_old_state_refused();
 }
@@ -184,13 +158,13 @@ START_TEST(a_state_dir_from_before_a_disk_is_refused)
 	node_fixture_stop(fixture);
 	fixture->config.disk_count = 1;
 	node_fixture_move(fixture, "disk1", "unused");
-	start();
+	node_expect_start(fixture);
 	store_data();
 	copy_state_aside();
 	fixture->config.disk_count = 2;
-	start();
+	node_expect_start(fixture);
 	do
-		await_health("ok");
+		node_await_health(fixture, "ok");
 	while (objects_on_first_disk() == DATA_OBJECTS);
 	node_fixture_stop(fixture);
 	node_fixture_move(fixture, "disk0/watermark", "mark0");
@@ -202,25 +176,25 @@ END_TEST
 START_TEST(p3_a_disk_is_given_up_only_on_the_operators_word)
 {
 	store_data();
-	start();
+	node_expect_start(fixture);
 	uint64_t kept_count = objects_on_first_disk();
 	node_fixture_stop(fixture);
 	const char *path = fixture->config.disks[1].path;
 	ck_assert_int_eq(node_fixture_start(fixture, path), STATUS_INVALID);
 	node_fixture_move(fixture, "disk1", "aside");
 	fixture->config.disk_count = (uint32_t)_i + 1; /* left out, and then replaced */
-	expect_refusal("--give-up-disk");
+	node_expect_refusal(fixture, "--give-up-disk");
 
 	ck_assert_int_eq(node_fixture_start(fixture, path), STATUS_OK);
-	await_health("unavailable");
+	node_await_health(fixture, "unavailable");
 	EXPECT_ADMIN("{'command': 'volume accept-loss', 'name': 'v', 'dry_run': true}", STATUS_OK);
 	EXPECT_WORDS(node_admin_text(fixture, "message"), "would lose");
-	await_health("unavailable");
+	node_await_health(fixture, "unavailable");
 	EXPECT_ADMIN("{'command': 'volume accept-loss', 'name': 'v'}", STATUS_OK);
-	await_health("ok");
+	node_await_health(fixture, "ok");
 	EXPECT_ADMIN("{'command': 'volume accept-loss', 'name': 'v'}", STATUS_FAILED);
 	node_fixture_stop(fixture);
-	start();
+	node_expect_start(fixture);
 	ck_assert_uint_eq(surviving_objects(), kept_count);
 }
 END_TEST
@@ -230,14 +204,14 @@ START_TEST(p3_a_lost_journal_is_reset_only_on_the_operators_word)
 	store_data();
 	const char *path = fixture->config.disks[0].path;
 	node_fixture_move(fixture, "disk0/journal", "aside");
-	expect_refusal("journal");
+	node_expect_refusal(fixture, "journal");
 	struct error outcome;
 	ck_assert_int_eq(node_reset_journal(fixture->io, &fixture->config, "/none", &outcome),
 			 STATUS_INVALID);
 	ck_assert_int_eq(node_reset_journal(fixture->io, &fixture->config, path, &outcome),
 			 STATUS_OK);
 	EXPECT_WORDS(outcome.message, "given up");
-	start();
+	node_expect_start(fixture);
 	ck_assert_uint_eq(surviving_objects(), DATA_OBJECTS);
 }
 END_TEST
@@ -273,8 +247,7 @@ START_TEST(wrong_requests_name_their_fault_and_change_nothing)
 		{"{'command': 'volume set', 'name': 'v', 'copies': 0}", STATUS_INVALID, "above 0"},
 		{"{'command': 'volume set', 'name': 'v', 'copies': 2}", STATUS_INVALID, "zone"},
 		{"{'command': 'volume set', 'name': 'v', 'size': 512}", STATUS_INVALID, "takes no"},
-		{"{'command': 'volume set', 'name': 'v', 'cache': 'unsafe'}", STATUS_INVALID,
-		 "unsafe"},
+		{"{'command': 'volume set', 'name': 'v', 'cache': 'fast'}", STATUS_INVALID, "fast"},
 		{"{'command': 'volume set', 'name': 'v', 'owner': 'z'}", STATUS_MISSING,
 		 "node named z"},
 		{"{'command': 'node ok-to-stop', 'name': 'a'}", STATUS_BUSY, "volume v"},

@@ -75,9 +75,30 @@ START_TEST(every_case_has_exactly_one_row)
 }
 END_TEST
 
+static const struct {
+	enum disk_finding finding;
+	enum disk_action actions[3]; /* by debt: none, here, elsewhere */
+} ssd_rows[] = {
+	{FOUND_OURS, {ACTION_USE, ACTION_WITHOUT, ACTION_REFUSE}},
+	{FOUND_BLANK, {ACTION_FORMAT, ACTION_WITHOUT, ACTION_REFUSE}},
+	{FOUND_DAMAGED, {ACTION_WITHOUT, ACTION_WITHOUT, ACTION_REFUSE}},
+	{FOUND_FOREIGN, {ACTION_WITHOUT, ACTION_WITHOUT, ACTION_REFUSE}},
+	{FOUND_LEFT_OUT, {ACTION_WITHOUT, ACTION_WITHOUT, ACTION_REFUSE}},
+	{FOUND_BUSY, {ACTION_REFUSE, ACTION_REFUSE, ACTION_REFUSE}},
+};
+
+START_TEST(a_row_for_the_ssd_holds)
+{
+	for (enum ssd_debt debt = DEBT_NONE; debt <= DEBT_ELSEWHERE; debt++)
+		ck_assert_int_eq(startup_decide_ssd(ssd_rows[_i].finding, debt),
+				 ssd_rows[_i].actions[debt]);
+}
+END_TEST
+
 const char *unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_row_holds, 0, ARRAY_COUNT(rows));
 	tcase_add_test(tests, every_case_has_exactly_one_row);
+	tcase_add_loop_test(tests, a_row_for_the_ssd_holds, 0, ARRAY_COUNT(ssd_rows));
 	return "startup";
 }

@@ -1,0 +1,81 @@
+/* report_own(): what this node says of itself. */
+#include "node/report.h"
+
+static void account_for_engine(const struct engine *engine, struct disk_account *account)
+{
+	struct engine_stats stats = engine_stats(engine);
+	account->condition = DISK_IS_OK;
+	account->uuid = engine_identity(engine).disk;
+	account->capacity_bytes = stats.capacity_bytes;
+	account->used_bytes = stats.used_bytes;
+	account->free_bytes = stats.free_bytes;
+	account->corrupt_count = stats.corrupt_count;
+}
+
+static struct disk_account *account_for_ssd(const struct node *node)
+{
+	const struct ssd *ssd = &node->ssd;
+	struct disk_account *account = HEAP_NEW(node->heap, struct disk_account);
+	text_copy(account->path, sizeof(account->path), node->config->cache.disk.path);
+	text_copy(account->problem, sizeof(account->problem), ssd->problem.message);
+	account->condition = ssd->finding == FOUND_BLANK ? DISK_IS_BLANK : DISK_IS_FAILED;
+	if (ssd->engine != NULL && ssd->finding == FOUND_OURS)
+		account_for_engine(ssd->engine, account);
+	return account;
+}
+
+static void account_for_disk(const struct disk *disk, struct disk_account *account)
+{
+	text_copy(account->path, sizeof(account->path), disk->config->path);
+	if (disk->engine == NULL) {
+		text_copy(account->problem, sizeof(account->problem), disk->problem.message);
+		account->condition = disk->action == ACTION_FORMAT  ? DISK_IS_BLANK
+				     : disk->finding == FOUND_BLANK ? DISK_IS_MISSING
+								    : DISK_IS_FAILED;
+		return;
+	}
+	account_for_engine(disk->engine, account);
+}
+
+struct report *report_own(const struct node *node, const struct tally *tally)
+{
+	struct report *report = HEAP_NEW(node->heap, struct report);
+	struct cluster_facts facts;
+	cluster_facts(node->cluster, &facts);
+	text_copy(report->problem, sizeof(report->problem), facts.problem);
+	struct replicate_stats stats = replicate_stats(node->replicate);
+	report->moved_bytes = stats.moved_bytes;
+	report->repaired_count = stats.repaired_blocks + stats.repaired_objects;
+	report->lost_count = stats.lost_blocks;
+
+	report->disk_count = node->config->disk_count;
+	report->disks = HEAP_NEW_ARRAY(node->heap, struct disk_account, report->disk_count);
+	for (uint32_t i = 0; i < report->disk_count; i++) {
+		account_for_disk(&node->disks.each[i], &report->disks[i]);
+		for (uint32_t group = 0; tally != NULL && group < GROUP_COUNT; group++)
+			report->disks[i].freshness[group] = tally_result(tally, i, group);
+	}
+
+	if (node->config->has_cache)
+		report->ssd = account_for_ssd(node);
+
+	const struct catalog *catalog = node_catalog(node);
+	report->volumes = HEAP_NEW_ARRAY(node->heap, struct volume_account, catalog->volume_count);
+	for (uint32_t i = 0; i < catalog->volume_count; i++) {
+		const struct volume *volume = owner_volume(node->owner, catalog->volumes[i]->uuid);
+		if (volume != NULL)
+			report->volumes[report->volume_count++] = (struct volume_account){
+				catalog->volumes[i]->id, owner_report(volume)};
+	}
+	return report;
+}
+
+void report_free(struct heap *heap, struct report *report)
+{
+	if (report == NULL)
+		return;
+	heap_free(heap, report->disks);
+	heap_free(heap, report->ssd);
+	heap_free(heap, report->volumes);
+	heap_free(heap, report);
+}
