@@ -181,15 +181,24 @@ static void meddle(struct reader_world *world)
 		medium_damage(data, page);
 }
 
+/* Before new writes can hide a wrong label that the last life left. It also fills the chunks. */
+static void audit(struct reader_world *world, const struct load *load)
+{
+	for (uint32_t block = 0; block < min_u64(load->span_blocks, 4 * CHUNK_BLOCKS); block++)
+		reader_submit(world, BLOCK_READ, 0, block, 1);
+	reader_await(world);
+}
+
 static void live(struct reader_world *world, struct load *load)
 {
 	struct sim *sim = world->sim;
 	start(world);
+	audit(world, load);
 	if (sim_one_in(sim, 3))
 		machine_set_trap(world->machine, 1 + sim_below(sim, FAULT_POWER_CUT),
 				 1 + sim_below(sim, 400));
 	uint32_t depth = (uint32_t)sim_scale(sim, 1, 24);
-	for (uint32_t i = sim_below(sim, 500); i > 0 && process_is_alive(world->io); i--) {
+	for (uint64_t i = sim_scale(sim, 2, 800); i > 0 && process_is_alive(world->io); i--) {
 		submit_something(world, load);
 		SIM_CHECK(sim, SIM_AWAIT(sim, world->call_count < depth, PATIENCE_NS),
 			  "a request hangs");
@@ -212,8 +221,8 @@ void suite_clean(struct sim *sim)
 	struct load load = {.object_count = (uint32_t)sim_scale(sim, 1, READER_OBJECTS),
 			    .span_blocks = (uint32_t)sim_scale(sim, 20, OBJECT_BLOCKS),
 			    .change_one_in = (uint32_t)sim_scale(sim, 2, 20)};
-	for (int life = 0; life < 6; life++) {
-		for (uint32_t i = sim_below(sim, 4 * load.object_count + 4); i > 0; i--)
+	for (int life = 0; life < 10; life++) {
+		for (uint32_t i = sim_below(sim, 2 * load.object_count); i > 0; i--)
 			copies_write(world, sim_below(sim, load.object_count),
 				     sim_below(sim, min_u64(load.span_blocks, OBJECT_BLOCKS - 64)),
 				     (uint32_t)sim_scale(sim, 1, 64));
