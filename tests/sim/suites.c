@@ -51,6 +51,7 @@ const struct suite suites[] = {
 	{"lone-to-cluster", scenario_lone_to_cluster, "a node with data founds a cluster", true},
 	{"accept-loss", scenario_accept_loss, "only a stale copy is left", true},
 	{"slow-disk", scenario_slow_disk, "the disk of one copy hangs", true},
+	{"full-link", scenario_full_link, "a slow link is kept full, and no copy is dropped", true},
 	{"stuck-set", scenario_stuck_set, "a new copy is swapped into a set at min_copies", true},
 	{"bad-newest", scenario_bad_newest, "the highest version has a bad block", true},
 	{"bad-and-absent", scenario_bad_and_absent, "one copy is bad and the other down", true},
