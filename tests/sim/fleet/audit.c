@@ -92,7 +92,7 @@ static void open_disk(struct io *io, void *context)
 	struct audit *audit = context;
 	const struct config *config = &audit->host->config;
 	struct engine_options options =
-		disk_engine_options(config, &config->disks[audit->disk_index]);
+		disk_engine_options(&config->disks[audit->disk_index], config->memory_bytes);
 	struct error error;
 	audit->engine = NULL;
 	SIM_CHECK(io->sim,

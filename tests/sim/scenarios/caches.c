@@ -117,7 +117,7 @@ void scenario_slow_link(struct sim *sim)
 	};
 	struct stage stage;
 	stage_open(&stage, sim,
-		   (struct stage_plan){.shape.host_count = 2,
+		   (struct stage_plan){.shape = {.host_count = 2, .disk_bytes = 128 * MIB},
 				       .copies = 2,
 				       .min_copies = 1,
 				       .cache_bytes = 8 * MIB});
