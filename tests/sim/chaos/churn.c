@@ -160,26 +160,46 @@ static void play_round(struct churn *churn)
 	set_load(churn, false);
 	fleet_heal(fleet);
 	ASSERT(SIM_AWAIT(sim, fleet->open_count == 0, PATIENCE_NS));
+	if (fleet->has_caches)
+		lun_flush(churn->volume, fleet_pick_running(fleet));
 	fleet_heal(fleet);
 	compare_copies(churn);
 }
 
-void suite_churn(struct sim *sim)
+static void run_churn(struct sim *sim, bool writes_back)
 {
 	struct churn churn = {.first_group = sim_one_in(sim, 2) ? 0 : sim_below(sim, 64),
 			      .pause_ns = sim_scale(sim, 2 * MS, 30 * MS)};
 	struct fleet *fleet = &churn.fleet;
 
 	fleet_init(fleet, sim, (struct fleet_shape){.host_count = sim_between(sim, 3, 4)});
+	for (uint32_t i = 0; writes_back && i < fleet->host_count; i++) {
+		host_add_cache(&fleet->hosts[i], 16 * MIB);
+		fleet->hosts[i].config.cache.dirty_age_ms =
+			sim_scale(sim, 10, 300); /* less than users can set */
+	}
 	fleet_start(fleet);
 	churn.volume = lun_create(fleet->hosts, VOLUME_BYTES_MAX, sim_between(sim, 2, 3), 1);
 	for (uint64_t count = sim_between(sim, 10, 60); count > 0; count--)
 		lun_add_region(churn.volume,
 			       draw_object_block(&churn, sim_scale(sim, 1, HOT_PAGES)),
 			       sim_scale(sim, 2, 2 * CHUNK_BLOCKS));
+	if (writes_back)
+		lun_set_cache(churn.volume, fleet->hosts, "writeback");
 	guest_new(churn.volume, fleet_pick_running(fleet));
 	churn.founder = guest_new(churn.volume, fleet_pick_running(fleet));
 	for (int round = 0; round < 3; round++)
 		play_round(&churn);
 	fleet_finish(fleet);
+}
+
+void suite_churn(struct sim *sim)
+{
+	run_churn(sim, false);
+}
+
+/* Now it is folds and staging layers that meet catch-up. */
+void suite_churn_cache(struct sim *sim)
+{
+	run_churn(sim, true);
 }
