@@ -88,6 +88,15 @@ static bool holds_dirty_data(const struct ssd *ssd)
 	return false;
 }
 
+/* The engine's advice is meant for disks: resetting a dirty cache's journal would break C2. */
+static const char *cause_of(struct ssd *ssd)
+{
+	char *advice = strstr(ssd->problem.message, ". Nothing was changed");
+	if (advice != NULL)
+		*advice = '\0';
+	return ssd->problem.message;
+}
+
 static void explain_debt(struct ssd *ssd, const struct catalog_volume *volume)
 {
 	if (ssd->engine != NULL)
@@ -95,7 +104,7 @@ static void explain_debt(struct ssd *ssd, const struct catalog_volume *volume)
 	ssd_close(ssd);
 	error_format(&ssd->problem, ssd->problem.status,
 		     "cache %s should hold dirty data of volume %s, and is left alone (%s)",
-		     path_of(ssd), volume->name, ssd->problem.message);
+		     path_of(ssd), volume->name, cause_of(ssd));
 }
 
 enum status ssd_open(struct ssd *ssd, struct io *io, const struct config *config,
@@ -169,7 +178,7 @@ static void take_into_use(struct io_task *task)
 		&ssd->problem, ssd->problem.status,
 		"cache %s cannot be used (%s). That costs only speed. Mend it, or empty it if it "
 		"holds nothing of value, and restart the node.",
-		path_of(ssd), ssd->problem.message);
+		path_of(ssd), cause_of(ssd));
 	io_log(ssd->io, IO_LOG_WARNING, "%s", ssd->problem.message);
 }
 

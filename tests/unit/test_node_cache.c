@@ -61,13 +61,26 @@ static void flush(void)
 	ck_assert(!is_dirty());
 }
 
+static json_int_t dirty_bytes(void)
+{
+	json_int_t size_bytes = 0;
+	EXPECT_ADMIN("{'command': 'cache status'}", STATUS_OK);
+	ck_assert_int_eq(
+		json_unpack(fixture->document, "{s[{sI}]}", "volumes", "dirty_bytes", &size_bytes),
+		0);
+	return size_bytes;
+}
+
 /* Leaves the node stopped, with DESTAGED on the disk and, if asked, DIRTY over it on the SSD. */
 static void store_and_stop(bool stays_dirty)
 {
 	write_block(DESTAGED);
-	flush();
-	while (stays_dirty && !is_dirty())
+	EXPECT_ADMIN("{'command': 'volume set', 'name': 'v', 'cache': 'writeback'}", STATUS_OK);
+	EXPECT_WORDS(node_admin_text(fixture, "warning"), "if that SSD is lost");
+	/* Writes go through until the mark is in the catalog. */
+	while (stays_dirty && dirty_bytes() == 0)
 		write_block(DIRTY);
+	ck_assert(is_dirty() == stays_dirty);
 	node_fixture_stop(fixture);
 }
 
@@ -76,10 +89,7 @@ static void set_up(void)
 	fixture = node_fixture_new(1);
 	place_cache("ssd");
 	node_expect_start(fixture);
-	EXPECT_ADMIN(
-		"{'command': 'volume create', 'name': 'v', 'size': 8388608, 'cache': 'writeback'}",
-		STATUS_OK);
-	EXPECT_WORDS(node_admin_text(fixture, "warning"), "if that SSD is lost");
+	EXPECT_ADMIN("{'command': 'volume create', 'name': 'v', 'size': 8388608}", STATUS_OK);
 }
 
 static void tear_down(void)
