@@ -52,7 +52,8 @@ void cache_attach(struct cache *cache, struct engine *engine, const char *path)
 static bool needs_tick(const struct cached_volume *volume)
 {
 	return !list_is_empty(&volume->waiting) ||
-	       (volume->phase != PHASE_CLEAN && volume->phase != PHASE_LOST);
+	       (volume->phase != PHASE_CLEAN && volume->phase != PHASE_LOST &&
+		volume->phase != PHASE_LAYERED);
 }
 
 static bool is_drained(const struct cache *cache)
@@ -120,6 +121,9 @@ void cache_cluster_changed(struct cache *cache)
 	const struct catalog *catalog = cluster_catalog(cache->cluster);
 
 	clean_cluster_changed(cache->clean);
+	cache->marked_count = 0;
+	for (uint32_t i = 0; i < catalog->volume_count; i++)
+		cache->marked_count += catalog->volumes[i]->dirty_id != 0;
 	LIST_FOR_EACH (volume, &cache->volumes, struct cached_volume, link) {
 		const struct catalog_volume *known = catalog_volume(catalog, volume->id);
 		if (volume->below != NULL && known != NULL)
@@ -205,7 +209,8 @@ bool cache_is_flushed(const struct block_device *device, uint64_t ticket)
 {
 	const struct cached_volume *volume = volume_of(device);
 
-	if (volume->phase == PHASE_CLEAN || volume->phase == PHASE_MARKING)
+	if (volume->phase == PHASE_CLEAN || volume->phase == PHASE_MARKING ||
+	    volume->phase == PHASE_LAYERED)
 		return true;
 	if (volume->phase != PHASE_DIRTY)
 		return false;

@@ -56,6 +56,7 @@ enum cache_trouble {
 	CACHE_SSD_DAMAGED, /* a dirty block is unreadable, so destaging cannot end */
 	CACHE_COPIES_FULL, /* destaging waits for space on the copies */
 	CACHE_FOLDING,     /* it waits for a staging layer to be folded, after a discard */
+	CACHE_UNFOLDED, /* that layer is damaged or has no room: the volume is served through it */
 };
 
 struct cache_volume_report {

@@ -18,7 +18,8 @@ void destage_set_budget(struct cached_volume *volume)
 		.limit = cache->weight_limit,
 		.volume_count = cache->dirty_count,
 		.frozen_weight = cached_weight(volume, volume->frozen),
-		.copies_free_bytes = volume->below->free_bytes(volume->below),
+		.copies_free_bytes =
+			volume->below->free_bytes(volume->below) / max_u64(cache->marked_count, 1),
 		.weight_per_s = volume->weight_per_s,
 		.age_ms_max = cache->options.dirty_age_ms,
 		.is_draining = !cached_wants_dirty(volume),

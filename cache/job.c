@@ -77,8 +77,37 @@ void jobs_resume(struct cached_volume *volume)
 	}
 }
 
+struct layered {
+	struct job *job;
+	struct block_request below;
+};
+
+static void layered_done(struct block_request *below)
+{
+	struct layered *layered = CONTAINER_OF(below, struct layered, below);
+	struct job *job = layered->job;
+
+	below->chain = job->block->chain;
+	*job->block = *below;
+	heap_free(job->volume->cache->heap, layered);
+	answer(job, job->block->status);
+}
+
+static void pass_layered(struct job *job)
+{
+	struct layered *layered = HEAP_NEW(job->volume->cache->heap, struct layered);
+
+	*layered = (struct layered){job, *job->block};
+	layered->below.chain = staging_chain(job->volume);
+	block_submit(job->volume->below, &layered->below, layered_done);
+}
+
 void job_pass(struct job *job)
 {
+	if (job->volume->phase == PHASE_LAYERED) {
+		pass_layered(job);
+		return;
+	}
 	block_submit(job->volume->below, job->block, job->done);
 	job_free(job);
 }

@@ -139,8 +139,13 @@ static void staging_answered(struct block_request *below)
 	bool is_good = volume->below != NULL && below->status == STATUS_OK;
 	uint32_t index = below->found_index;
 
+	if (volume->below != NULL && below->status == STATUS_CORRUPT)
+		cached_keep_staging(volume);
+
 	if (is_good && below->operation == BLOCK_STAT) {
 		is_good = !version_equal(below->version, VERSION_DAMAGED);
+		if (!is_good)
+			cached_keep_staging(volume);
 		if (!version_equal(below->version, VERSION_NONE))
 			generation_add(load->generation, below->index, &load->summary.written,
 				       &load->summary.unmapped);

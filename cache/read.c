@@ -230,7 +230,7 @@ static void read_step(struct job *job)
 	struct cached_volume *volume = job->volume;
 	const struct block_request *block = job->block;
 
-	if (volume->phase < PHASE_CLEAN || cached_is_stricken(volume)) {
+	if (volume->phase < PHASE_LAYERED || cached_is_stricken(volume)) {
 		job_wait(job, read_step);
 		return;
 	}

@@ -25,6 +25,8 @@ struct cache {
 
 	struct list volumes;  /* released ones too, until their work has ended */
 	uint32_t dirty_count; /* of those, in PHASE_DIRTY */
+	uint32_t
+		marked_count; /* volumes that are dirty on any node, and so may want the same space */
 	struct io_timer tick;
 
 	struct io_timer orphans_timer;
@@ -44,6 +46,7 @@ enum phase {
 	PHASE_STARTING,   /* requests wait for what an earlier owner or term left */
 	PHASE_LOST,       /* they wait for the operator (P3) */
 	PHASE_RECOVERING, /* they wait for the fold of a staging layer that a discard kept */
+	PHASE_LAYERED,    /* that fold cannot be finished, so they go through the staging layer */
 	PHASE_CLEAN,      /* they pass through */
 	PHASE_MARKING,    /* likewise, until the SSD and then the catalog have the mark (C1) */
 	PHASE_DIRTY,      /* changes go to the SSD */
@@ -132,6 +135,8 @@ void cached_set_phase(struct cached_volume *volume, enum phase phase);
 void cached_set_trouble(struct cached_volume *volume, enum cache_trouble trouble);
 /* An action. If it succeeds, `volume` moves on to the next phase or stage. */
 void cached_propose(struct cached_volume *volume, enum catalog_change_kind kind);
+/* After a discard: gives up folding the staging layer, until the next term. */
+void cached_keep_staging(struct cached_volume *volume);
 bool cached_wants_dirty(const struct cached_volume *volume);
 /* The SSD has let it down, and requests must wait until it is clean, or for good. */
 bool cached_is_stricken(const struct cached_volume *volume);

@@ -13,7 +13,7 @@ uint64_t throttle_budget(struct throttle_facts facts)
 	uint64_t budget = facts.limit / 2 / facts.volume_count;
 	budget = min_u64(budget,
 			 subtract_or_zero(facts.limit, facts.others_weight + facts.frozen_weight));
-	budget = min_u64(budget, facts.copies_free_bytes / COPIES_FREE_SHARE / facts.volume_count);
+	budget = min_u64(budget, facts.copies_free_bytes / COPIES_FREE_SHARE);
 	/* A change waits for the generation before its own, and then for that. */
 	if (facts.weight_per_s != 0)
 		budget = min_u64(budget, facts.weight_per_s * (facts.age_ms_max / 2) / 1000);

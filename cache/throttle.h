@@ -15,8 +15,8 @@ struct throttle_facts {
 	uint32_t volume_count;  /* that are dirty, this one too */
 	uint64_t others_weight; /* what the other volumes hold, or may within their budgets */
 	uint64_t frozen_weight;
-	uint64_t copies_free_bytes;
-	uint64_t weight_per_s; /* at which it has been destaged; 0 if unknown */
+	uint64_t copies_free_bytes; /* this volume's share of them */
+	uint64_t weight_per_s;      /* at which it has been destaged; 0 if unknown */
 	uint64_t age_ms_max;
 	bool is_draining;
 };

@@ -31,6 +31,7 @@ struct transfer {
 	uint32_t busy_count;
 	uint32_t troubled_count; /* lanes that wait to try again */
 	bool is_cut_short;
+	bool is_hopeless; /* a fold, with no SSD behind it, has met damage or a full disk */
 	struct lane lanes[LANE_COUNT];
 };
 
@@ -45,7 +46,8 @@ static bool is_folding(const struct transfer *transfer)
 static bool must_end(const struct transfer *transfer)
 {
 	const struct cached_volume *volume = transfer->volume;
-	return volume->below == NULL || (!is_folding(transfer) && cached_is_stricken(volume));
+	return volume->below == NULL || transfer->is_hopeless ||
+	       (!is_folding(transfer) && cached_is_stricken(volume));
 }
 
 static void lane_end(struct lane *lane)
@@ -58,6 +60,8 @@ static void lane_end(struct lane *lane)
 		return;
 	if (!transfer->is_cut_short)
 		volume->stage++;
+	else if (transfer->is_hopeless && volume->below != NULL)
+		cached_keep_staging(volume);
 	cached_action_done(volume, !transfer->is_cut_short);
 	heap_free(volume->cache->heap, transfer->objects);
 	heap_free(volume->cache->heap, transfer);
@@ -105,10 +109,13 @@ static void sent(struct block_request *below)
 		lane_next(lane);
 		return;
 	}
-	if (below->status == STATUS_FULL)
+	bool is_lacking = below->status == STATUS_CORRUPT || below->status == STATUS_MISSING;
+	if (volume->phase == PHASE_RECOVERING)
+		lane->transfer->is_hopeless |= is_lacking || below->status == STATUS_FULL;
+	else if (below->status == STATUS_FULL)
 		cached_set_trouble(volume, CACHE_COPIES_FULL);
-	/* The staging layer is damaged on every copy, but the SSD still has the blocks. */
-	lane->needs_data |= below->status == STATUS_CORRUPT && volume->phase == PHASE_DIRTY;
+	else /* The SSD still has what the staging layer has lost. */
+		lane->needs_data |= is_lacking;
 	retry_later(lane);
 }
 
@@ -139,8 +146,9 @@ static void fetched(struct engine_read *read)
 		send(lane);
 		return;
 	}
-	if (read->status == STATUS_CORRUPT)
-		cached_set_trouble(volume, CACHE_SSD_DAMAGED);
+	if (read->status != STATUS_OK)
+		cached_set_trouble(volume, read->status == STATUS_CORRUPT ? CACHE_SSD_DAMAGED
+									  : CACHE_SSD_LOST);
 	lane->needs_data = !is_folding(lane->transfer);
 	retry_later(lane);
 }

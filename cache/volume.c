@@ -58,6 +58,8 @@ void cached_set_trouble(struct cached_volume *volume, enum cache_trouble trouble
 			"cannot be destaged, because dirty data on its cache is damaged",
 		[CACHE_COPIES_FULL] = "cannot be destaged until its copies have more space",
 		[CACHE_FOLDING] = "waits until what was destaged last has been put in place",
+		[CACHE_UNFOLDED] = "is served without write-back, because what was destaged last "
+				   "is damaged or has no room",
 	};
 	const struct catalog_volume *known =
 		catalog_volume(cluster_catalog(volume->cache->cluster), volume->id);
@@ -88,6 +90,14 @@ static void drop_generations(struct cached_volume *volume)
 	volume->open = NULL;
 	volume->frozen = NULL;
 	volume->stage = STAGE_NONE;
+}
+
+/* Each block then reads as it did at the commit, or fails until it is written again. */
+void cached_keep_staging(struct cached_volume *volume)
+{
+	drop_generations(volume);
+	cached_set_trouble(volume, CACHE_UNFOLDED);
+	cached_set_phase(volume, PHASE_LAYERED);
 }
 
 static void proposal_landed(struct cached_volume *volume, enum catalog_change_kind kind)
@@ -254,6 +264,7 @@ static void start_action(struct cached_volume *volume)
 		cached_propose(volume, CATALOG_MARK_CLEAN);
 		return;
 	case PHASE_LOST:
+	case PHASE_LAYERED:
 	case PHASE_CLEAN:
 		return;
 	}

@@ -158,10 +158,10 @@ static bool probe_unmap(struct write *write)
 }
 
 /* Otherwise only the copies can say whether it fits (R9), or it is too large for the SSD. */
-static bool suits_the_ssd(const struct cached_volume *volume, uint64_t size_bytes)
+static bool suits_the_ssd(const struct cached_volume *volume, uint64_t size_bytes,
+			  uint32_t volume_count)
 {
 	const struct cache *cache = volume->cache;
-	uint32_t volume_count = cache->dirty_count + (volume->phase != PHASE_DIRTY);
 
 	return size_bytes <= engine_stats(cache->engine).capacity_bytes / SSD_SHARE_OF_A_CHANGE &&
 	       throttle_copies_have_room(cached_dirty_bytes(volume) + size_bytes, volume_count,
@@ -172,9 +172,11 @@ static bool is_admitted(struct cached_volume *volume, uint64_t size_bytes)
 {
 	struct cache *cache = volume->cache;
 
-	if (size_bytes > 0 && !suits_the_ssd(volume, size_bytes)) {
+	/* Past its share it drains, at half pace. Only what could not fit at all waits for the end of that. */
+	if (size_bytes > 0 && !suits_the_ssd(volume, size_bytes, cache->marked_count)) {
 		volume->bypass_until_ms = io_now_ms(cache->io) + CACHE_BYPASS_MS;
-		return false;
+		if (!suits_the_ssd(volume, size_bytes, 1))
+			return false;
 	}
 	if (cache->submitted_bytes + size_bytes > engine_stats(cache->engine).free_bytes) {
 		volume->wants_freeze = true;
@@ -196,9 +198,9 @@ static void write_step(struct job *job)
 	uint64_t size_bytes = data_bytes(job->block);
 
 	if (volume->phase == PHASE_CLEAN && size_bytes > 0 && cached_wants_dirty(volume) &&
-	    suits_the_ssd(volume, size_bytes))
+	    suits_the_ssd(volume, size_bytes, volume->cache->marked_count + 1))
 		cached_set_phase(volume, PHASE_MARKING);
-	if (volume->phase == PHASE_CLEAN || volume->phase == PHASE_MARKING) {
+	if (volume->phase >= PHASE_LAYERED && volume->phase <= PHASE_MARKING) {
 		job_pass(job);
 		return;
 	}

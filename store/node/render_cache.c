@@ -48,6 +48,14 @@ enum status cache_trouble_explain(const struct catalog_volume *volume, const cha
 			"volume %s waits while node %s finishes the last destaging before its "
 			"cache was discarded. That goes on by itself.",
 			name, owner);
+	case CACHE_UNFOLDED:
+		return error_set(
+			error, STATUS_FAILED,
+			"volume %s is served without write-back: the last destaging before its "
+			"cache was "
+			"discarded met damaged blocks or a full disk. Write those again or free "
+			"some space, and then restart node %s or move the volume.",
+			name, owner);
 	}
 	return error_set(error, STATUS_OK, "%s", "");
 }

@@ -66,7 +66,7 @@ static void put_cached(struct writer *writer, const struct cache_volume_report *
 static void get_cached(struct reader *reader, struct cache_volume_report *cache)
 {
 	cache->trouble = get_u8(reader);
-	reader->failed |= cache->trouble > CACHE_FOLDING;
+	reader->failed |= cache->trouble > CACHE_UNFOLDED;
 	cache->dirty_bytes = get_u64(reader);
 	cache->oldest_age_ms = get_u64(reader);
 	cache->drain_ms = get_u64(reader);
