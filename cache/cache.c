@@ -209,8 +209,9 @@ bool cache_is_flushed(const struct block_device *device, uint64_t ticket)
 {
 	const struct cached_volume *volume = volume_of(device);
 
-	if (volume->phase == PHASE_CLEAN || volume->phase == PHASE_MARKING ||
-	    volume->phase == PHASE_LAYERED)
+	if (volume->phase == PHASE_MARKING)
+		return !volume->is_flushing;
+	if (volume->phase == PHASE_CLEAN || volume->phase == PHASE_LAYERED)
 		return true;
 	if (volume->phase != PHASE_DIRTY)
 		return false;
@@ -231,9 +232,11 @@ struct cache_volume_report cache_volume_report(const struct block_device *device
 					     .hit_count = clean.hit_count + volume->hit_count,
 					     .miss_count = clean.miss_count};
 
+	uint64_t now_ms = io_now_ms(volume->cache->io);
+	if (!list_is_empty(&volume->writing) && now_ms > volume->stored_ms + CACHE_HUNG_MS)
+		report.trouble = CACHE_SSD_LOST;
 	if (generation_is_empty(oldest))
 		return report;
-	uint64_t now_ms = io_now_ms(volume->cache->io);
 	uint64_t done_weight =
 		cached_weight(volume, volume->frozen) * volume->progress / THROTTLE_PROGRESS_DONE;
 	uint64_t left_weight = cached_weight(volume, volume->frozen) +

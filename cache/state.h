@@ -106,6 +106,7 @@ struct cached_volume {
 
 	struct list waiting; /* requests, in order of arrival */
 	struct list writing; /* changes on their way to the SSD, in order */
+	uint64_t stored_ms;  /* when that list last got shorter, or ceased to be empty */
 	uint64_t write_serial;
 	uint32_t job_count;
 	uint64_t hit_count;

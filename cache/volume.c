@@ -190,7 +190,7 @@ static void start(struct cached_volume *volume)
 	const struct catalog_volume *known =
 		catalog_volume(cluster_catalog(volume->cache->cluster), volume->id);
 
-	if (known == NULL || has_forerunner(volume))
+	if (known == NULL || (known->dirty_id != 0 && has_forerunner(volume)))
 		return;
 	volume->dirty_id = known->dirty_id;
 	volume->layers[0] = known->staging_layer;
@@ -207,13 +207,13 @@ static bool is_in_use(const struct generation *generation)
 	return generation != NULL && generation->writer_count + generation->reader_count > 0;
 }
 
-/* What the copies have been promised is finished without the SSD. Then the volume is clean, unless the
+/* What the copies have received whole is finished without the SSD. Then the volume is clean, unless the
  * SSD alone had an acknowledged change. */
 static void cope_without_ssd(struct cached_volume *volume)
 {
 	if (is_in_use(volume->open) || is_in_use(volume->frozen))
 		return;
-	if (volume->stage >= STAGE_FOLDING) {
+	if (volume->stage >= STAGE_COMMITTING) {
 		destage_step(volume);
 	} else if (volume->open->is_promised ||
 		   (volume->frozen != NULL && volume->frozen->is_promised)) {

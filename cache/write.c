@@ -64,6 +64,7 @@ static void stored(struct engine_change *request)
 	stored->generation->writer_count--;
 	cache->submitted_bytes -= stored->data.size_bytes;
 	list_remove(&stored->link);
+	volume->stored_ms = io_now_ms(cache->io);
 	slice_release(&stored->data);
 	heap_free(cache->heap, stored);
 	clean_make_room(cache->clean);
@@ -106,6 +107,8 @@ static void store(struct write *write)
 	ssd->serial = ++volume->write_serial;
 	ssd->generation = open;
 	ssd->request = (struct engine_change){.change = change, .data = ssd->data.bytes};
+	if (list_is_empty(&volume->writing))
+		volume->stored_ms = volume->changed_ms;
 	list_append(&volume->writing, &ssd->link);
 	open->writer_count++;
 	cache->submitted_bytes += ssd->data.size_bytes;

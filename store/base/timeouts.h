@@ -100,5 +100,6 @@
 #define CACHE_BYPASS_MS 10000  /* of writing through, after a write that did not suit the SSD */
 #define CACHE_REQUEST_MS 30000 /* for one step of destaging, before it is tried again */
 #define CACHE_RETRY_MS 500
+#define CACHE_HUNG_MS 10000 /* without an answer from the SSD, before status calls it failed */
 #define CACHE_SSD_PATIENCE_MS 1000 /* for clean data from the SSD, before the copies are asked */
-#define CACHE_DRAIN_MS 60000 /* that a stopping daemon goes on destaging */
+#define CACHE_DRAIN_MS 60000       /* that a stopping daemon goes on destaging */
