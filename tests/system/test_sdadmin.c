@@ -156,7 +156,7 @@ START_TEST(a_cache_is_shown_flushed_and_discarded)
 	daemon_stop(host);
 	config_replace(host, NULL, "cache", json_pack("{ssss}", "path", "ssd", "size", "128M"));
 	daemon_start(host);
-	ASSERT_CONTAINS(SDADMIN_OK(host, "volume", "set", "v", "--cache", "unsafe").err, "lost");
+	ASSERT_CONTAINS(SDADMIN_OK(host, "volume", "set", "v", "--cache", "unsafe").err, "loses");
 	ASSERT_CONTAINS(SDADMIN_OK(host, "volume", "set", "v", "--cache", "writeback").err, "SSD");
 
 	file_write(image, random_bytes(1, 64 * KIB), 64 * KIB);
