@@ -41,6 +41,7 @@ static struct generation *take(struct ssd_load *load, uint32_t slot)
 	struct generation *generation = load->slots[slot];
 	load->slots[slot] = NULL;
 	generation->is_promised = !generation_is_empty(generation);
+	generation->is_loaded = generation->is_promised;
 	generation->since_ms = io_now_ms(load->volume->cache->io);
 	return generation;
 }

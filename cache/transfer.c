@@ -195,7 +195,8 @@ static bool take_piece(struct lane *lane)
 static void lane_next(struct lane *lane)
 {
 	slice_release(&lane->data);
-	lane->needs_data = !is_folding(lane->transfer);
+	/* A staging layer from an earlier term may be of another generation, if quorum was forced since. */
+	lane->needs_data = !is_folding(lane->transfer) || lane->transfer->volume->frozen->is_loaded;
 	if (take_piece(lane))
 		lane_try(lane);
 	else
