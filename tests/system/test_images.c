@@ -21,6 +21,8 @@
 static struct host *host_started(void)
 {
 	struct host *host = host_new("a");
+	host_set_disks(host, "{'path': '%s', 'size': '128M', 'journal': {'size': '8M'}}",
+		       host->disk_path);
 	daemon_start(host);
 	return host;
 }

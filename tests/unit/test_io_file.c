@@ -257,6 +257,7 @@ START_TEST(signatures_are_named)
 	static const uint8_t dos_magic[] = {0x55, 0xaa};
 	struct io_file *file = open_file("data", true, DEVICE_BYTES);
 	struct slice block = random_slice(BLOCK);
+	int flags = fcntl(file->fd, F_GETFL);
 
 	ASSERT_DONE(io_file_check_unclaimed(file, &fixture.error));
 	memset(block.bytes, 0, BLOCK);
@@ -266,7 +267,7 @@ START_TEST(signatures_are_named)
 	memset(block.bytes, 0, BLOCK);
 	memcpy(block.bytes + 1080, ext_magic, sizeof(ext_magic));
 	expect_claim(file, block, "filesystem (ext2)");
-	ck_assert((fcntl(file->fd, F_GETFL) & O_DIRECT) != 0);
+	ck_assert_int_eq(fcntl(file->fd, F_GETFL), flags);
 	slice_release(&block);
 	io_file_close(file);
 }
