@@ -135,6 +135,15 @@ void render_volumes(json_t *volumes)
 		note("there are no volumes yet. Make one with `sdadmin volume create NAME SIZE`");
 }
 
+/* What a node that is down has in use is unknown, and must not read as nothing. */
+static void hide_unknown_space(const json_t *node, json_t *row)
+{
+	if (json_is_true(json_object_get(node, "up")))
+		return;
+	json_object_del(row, "used");
+	json_object_del(row, "free");
+}
+
 static void print_nodes(const json_t *nodes)
 {
 	static const struct column columns[] = {
@@ -144,6 +153,11 @@ static void print_nodes(const json_t *nodes)
 		{"CAPACITY", "capacity", CELL_SIZE}, {"USED", "used", CELL_SIZE},
 		{"FREE", "free", CELL_SIZE},         {NULL},
 	};
+	json_t *node;
+	size_t index;
+
+	json_array_foreach (nodes, index, node)
+		hide_unknown_space(node, node);
 	print_table(nodes, columns);
 }
 
@@ -167,6 +181,7 @@ void render_nodes(json_t *nodes)
 	json_array_foreach (nodes, i, node) {
 		json_array_foreach (json_object_get(node, "disks"), j, disk) {
 			json_object_set(disk, "node", json_object_get(node, "name"));
+			hide_unknown_space(node, disk);
 			json_array_append(disks, disk);
 		}
 	}
