@@ -42,8 +42,8 @@ enum block_operation {
 	/* The same change, made to the second layer of the chain (the parent), with the data that
 	 * the first (the child) has for `written`. Each copy reads its own child, so as a rule no
 	 * data crosses the network. It can be repeated. The caller keeps the child's object from
-	 * changing, and locks the blocks as for a change to the parent. STATUS_MISSING if something
-	 * is to be written and the child has no such object. */
+	 * changing, and locks the blocks as for a change to the parent. STATUS_MISSING, with
+	 * nothing changed, if the child lacks a block of `written`. */
 	BLOCK_FOLD,
 	BLOCK_STAT, /* the version of the top layer's object; no network without `summary` */
 };

@@ -8,6 +8,12 @@ struct block_set blocks_without(const struct block_set *set, const struct block_
 	return rest;
 }
 
+bool blocks_are_within(const struct block_set *set, const struct block_set *larger)
+{
+	struct block_set rest = blocks_without(set, larger);
+	return blocks_are_none(&rest);
+}
+
 void blocks_copy(uint8_t *to, const struct block_set *to_set, const uint8_t *from,
 		 const struct block_set *from_set, const struct block_set *chosen)
 {

@@ -14,6 +14,7 @@ static inline size_t blocks_bytes(const struct block_set *set)
 }
 
 struct block_set blocks_without(const struct block_set *set, const struct block_set *removed);
+bool blocks_are_within(const struct block_set *set, const struct block_set *larger);
 /* Copies the `chosen` blocks between two packings that both hold them. */
 void blocks_copy(uint8_t *to, const struct block_set *to_set, const uint8_t *from,
 		 const struct block_set *from_set, const struct block_set *chosen);

@@ -213,7 +213,8 @@ static void child_was_read(struct engine_read *read)
 	enum status status = read->status;
 
 	if (status == STATUS_CORRUPT ||
-	    (status == STATUS_OK && !version_equal(read->version, job->request.child_version)))
+	    (status == STATUS_OK && (!version_equal(read->version, job->request.child_version) ||
+				     !blocks_are_within(&read->blocks, &read->summary->written))))
 		status = STATUS_CONFLICT;
 	job->reading_child = false;
 	if (status != STATUS_OK)
@@ -239,6 +240,7 @@ static void read_child(struct copy_job *job)
 	job->read.object = (struct object_id){request->child_layer, request->object.index};
 	job->read.blocks = request->change.written;
 	job->read.data = request->data.bytes;
+	job->read.summary = &job->reply.summary;
 	engine_read(job->disk->engine, &job->read, child_was_read);
 }
 

@@ -35,6 +35,12 @@ static void was_read(void *context, struct route *route, const struct copy_reply
 	    page_is_settled(fetch->page))
 		page_doubt(fetch->page);
 	if (answered && version_equal(reply->version, fetch->version)) {
+		if (fetch->must_exist && fetch->position == 0 &&
+		    !blocks_are_within(&fetch->blocks, &reply->summary.written)) {
+			fetch->status = STATUS_MISSING;
+			fetch->done(fetch);
+			return;
+		}
 		take_blocks(fetch, reply);
 	} else if (fetch->position == 0) {
 		fetch->status = answered ? STATUS_CONFLICT : STATUS_UNREACHABLE;
@@ -52,6 +58,7 @@ static void ask(struct fetch *fetch)
 		call_new(fetch->page, fetch->slot, fetch->sources.routes[fetch->position],
 			 COPY_READ, fetch->background);
 	call->job.request.blocks = fetch->bad;
+	call->job.request.with_summary = fetch->must_exist;
 	call_send(call, was_read, fetch);
 }
 

@@ -2,9 +2,10 @@
  * The copies that had a bad one are repaired on the way.
  *
  * Context: the event loop only. The caller keeps the page pinned and the object still.
- * Failure: STATUS_CONFLICT if the first copy is not at that version. STATUS_CORRUPT if no current
- *          copy has the `bad` blocks; the rest of the data is good. STATUS_UNREACHABLE if one that
- *          might have them does not answer.
+ * Failure: STATUS_CONFLICT if the first copy is not at that version. STATUS_MISSING if the object
+ *          lacks one of the blocks, and `must_exist`. STATUS_CORRUPT if no current copy has the
+ *          `bad` blocks; the rest of the data is good. STATUS_UNREACHABLE if one that might have
+ *          them does not answer.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ struct fetch {
 	struct block_set blocks; /* not empty */
 	struct route *first;
 	bool background;
+	bool must_exist;
 
 	enum status status;
 	struct slice data; /* a reference, for the caller to release */
@@ -37,5 +39,5 @@ struct fetch {
 	fetch_done_fn done;
 };
 
-/* The caller has set the first six fields, and zeroed the rest. */
+/* The caller has set the fields before `status`, and zeroed the rest. */
 void fetch_start(struct fetch *fetch, fetch_done_fn done);

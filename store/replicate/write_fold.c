@@ -18,8 +18,9 @@ static void fetched(struct fetch *fetch)
 	if (fetch->status == STATUS_OK) {
 		request->data = slice_hold(fetch->data);
 		io_defer(request->family->owner->io, &request->task, request->step);
-	} else if (fetch->status == STATUS_CORRUPT && page_is_settled(fetch->page)) {
-		request_finish(request, STATUS_CORRUPT);
+	} else if ((fetch->status == STATUS_CORRUPT || fetch->status == STATUS_MISSING) &&
+		   page_is_settled(fetch->page)) {
+		request_finish(request, fetch->status);
 	} else {
 		request_retry(request);
 	}
@@ -42,6 +43,7 @@ static void fetch_child(struct write *write)
 	child_fetch->fetch.version = write->child_version;
 	child_fetch->fetch.blocks = write->written;
 	child_fetch->fetch.first = reader;
+	child_fetch->fetch.must_exist = true;
 	fetch_start(&child_fetch->fetch, fetched);
 }
 

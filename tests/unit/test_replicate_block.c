@@ -265,6 +265,9 @@ START_TEST(a_fold_moves_the_chosen_blocks_and_can_be_repeated)
 	struct block_request fold = fold_for(0x12, 0x04);
 	ck_assert_int_eq(put(BOTTOM, 5, 0, 4, 'b'), STATUS_OK);
 	ck_assert_int_eq(run(&fold), STATUS_MISSING);
+	ck_assert_int_eq(put(BOTH, 5, 1, 1, 't'), STATUS_OK);
+	ck_assert_int_eq(run(&fold), STATUS_MISSING);
+	expect_blocks(BOTTOM, 5, "bbbb.");
 	ck_assert_int_eq(put(BOTH, 5, 1, 5, 't'), STATUS_OK);
 
 	for (int round = 0; round < 2; round++) {
