@@ -41,6 +41,7 @@ static struct generation *take(struct ssd_load *load, uint32_t slot)
 	struct generation *generation = load->slots[slot];
 	load->slots[slot] = NULL;
 	generation->is_promised = !generation_is_empty(generation);
+	generation->is_loaded = generation->is_promised;
 	generation->since_ms = io_now_ms(load->volume->cache->io);
 	return generation;
 }
@@ -139,8 +140,13 @@ static void staging_answered(struct block_request *below)
 	bool is_good = volume->below != NULL && below->status == STATUS_OK;
 	uint32_t index = below->found_index;
 
+	if (volume->below != NULL && below->status == STATUS_CORRUPT)
+		cached_keep_staging(volume);
+
 	if (is_good && below->operation == BLOCK_STAT) {
 		is_good = !version_equal(below->version, VERSION_DAMAGED);
+		if (!is_good)
+			cached_keep_staging(volume);
 		if (!version_equal(below->version, VERSION_NONE))
 			generation_add(load->generation, below->index, &load->summary.written,
 				       &load->summary.unmapped);

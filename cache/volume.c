@@ -58,6 +58,8 @@ void cached_set_trouble(struct cached_volume *volume, enum cache_trouble trouble
 			"cannot be destaged, because dirty data on its cache is damaged",
 		[CACHE_COPIES_FULL] = "cannot be destaged until its copies have more space",
 		[CACHE_FOLDING] = "waits until what was destaged last has been put in place",
+		[CACHE_UNFOLDED] = "is served without write-back, because what was destaged last "
+				   "is damaged or has no room",
 	};
 	const struct catalog_volume *known =
 		catalog_volume(cluster_catalog(volume->cache->cluster), volume->id);
@@ -88,6 +90,14 @@ static void drop_generations(struct cached_volume *volume)
 	volume->open = NULL;
 	volume->frozen = NULL;
 	volume->stage = STAGE_NONE;
+}
+
+/* Each block then reads as it did at the commit, or fails until it is written again. */
+void cached_keep_staging(struct cached_volume *volume)
+{
+	drop_generations(volume);
+	cached_set_trouble(volume, CACHE_UNFOLDED);
+	cached_set_phase(volume, PHASE_LAYERED);
 }
 
 static void proposal_landed(struct cached_volume *volume, enum catalog_change_kind kind)
@@ -180,7 +190,7 @@ static void start(struct cached_volume *volume)
 	const struct catalog_volume *known =
 		catalog_volume(cluster_catalog(volume->cache->cluster), volume->id);
 
-	if (known == NULL || has_forerunner(volume))
+	if (known == NULL || (known->dirty_id != 0 && has_forerunner(volume)))
 		return;
 	volume->dirty_id = known->dirty_id;
 	volume->layers[0] = known->staging_layer;
@@ -197,13 +207,13 @@ static bool is_in_use(const struct generation *generation)
 	return generation != NULL && generation->writer_count + generation->reader_count > 0;
 }
 
-/* What the copies have been promised is finished without the SSD. Then the volume is clean, unless the
+/* What the copies have received whole is finished without the SSD. Then the volume is clean, unless the
  * SSD alone had an acknowledged change. */
 static void cope_without_ssd(struct cached_volume *volume)
 {
 	if (is_in_use(volume->open) || is_in_use(volume->frozen))
 		return;
-	if (volume->stage >= STAGE_FOLDING) {
+	if (volume->stage >= STAGE_COMMITTING) {
 		destage_step(volume);
 	} else if (volume->open->is_promised ||
 		   (volume->frozen != NULL && volume->frozen->is_promised)) {
@@ -254,6 +264,7 @@ static void start_action(struct cached_volume *volume)
 		cached_propose(volume, CATALOG_MARK_CLEAN);
 		return;
 	case PHASE_LOST:
+	case PHASE_LAYERED:
 	case PHASE_CLEAN:
 		return;
 	}
