@@ -99,11 +99,13 @@ static void run_episode(struct chaos *chaos)
 	if (owner == NULL || !owner->config.has_cache)
 		return;
 	bool can_be_away = helper != owner && catalog_voter_count(host_catalog(helper)) >= 3;
-	lose_cache(chaos, volume, owner,
-		   sim_below(sim, (can_be_away ? LOSS_CUT_OFF_OWNER : LOSS_DAMAGED) + 1));
+	enum loss loss = sim_below(sim, (can_be_away ? LOSS_CUT_OFF_OWNER : LOSS_DAMAGED) + 1);
+	lose_cache(chaos, volume, owner, loss);
 	quiesce(fleet);
 	sim_run_for(sim, 6 * SECOND);
 	discard_all(chaos, owner, helper);
+	if (loss == LOSS_DAMAGED)
+		host_cut_power(owner, 0); /* so that damage to its label shows while it is clean */
 
 	fleet_heal(fleet);
 	for (uint32_t i = 0; i < fleet->volume_count; i++) {

@@ -7,7 +7,7 @@
 
 #define TICK_NS (25 * MS)
 #define DISK_BYTES (32 * MIB)
-#define STOP_NS (30 * SECOND)
+#define STOP_NS (30 * SECOND + CACHE_DRAIN_MS * MS)
 
 void host_add_disk(struct host *host, uint64_t size_bytes)
 {
