@@ -33,6 +33,7 @@ enum loss {
 	LOSS_WIPED,
 	LOSS_BROKEN,
 	LOSS_DAMAGED,
+	LOSS_HUNG,
 	LOSS_DEAD_OWNER, /* this and the next need a majority without it */
 	LOSS_CUT_OFF_OWNER
 };
@@ -54,6 +55,8 @@ static void lose_cache(struct chaos *chaos, struct lun *volume, struct host *own
 	}
 	if (loss <= LOSS_DAMAGED)
 		host_harm_disk(owner, &owner->config.cache.disk, harms[loss], 0);
+	else if (loss == LOSS_HUNG)
+		machine_hang(owner->machine, owner->config.cache.disk.path, true);
 	else if (loss == LOSS_DEAD_OWNER)
 		host_cut_power(owner, FOREVER);
 	else
@@ -99,7 +102,7 @@ static void run_episode(struct chaos *chaos)
 	if (owner == NULL || !owner->config.has_cache)
 		return;
 	bool can_be_away = helper != owner && catalog_voter_count(host_catalog(helper)) >= 3;
-	enum loss loss = sim_below(sim, (can_be_away ? LOSS_CUT_OFF_OWNER : LOSS_DAMAGED) + 1);
+	enum loss loss = sim_below(sim, (can_be_away ? LOSS_CUT_OFF_OWNER : LOSS_HUNG) + 1);
 	lose_cache(chaos, volume, owner, loss);
 	quiesce(fleet);
 	sim_run_for(sim, 6 * SECOND);

@@ -14,6 +14,7 @@ void fleet_end_faults(struct fleet *fleet)
 			host->start_ns = 0;
 		/* A failed write or sync is cured only by a restart (E3). */
 		machine_break(host->machine, "", false);
+		machine_hang(host->machine, "", false);
 		if (host_is_running(host) && host->machine->error_count != host->error_count)
 			host_stop(host, 0);
 	}

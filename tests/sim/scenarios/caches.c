@@ -1,5 +1,7 @@
 /* Scenarios of the write-back cache. */
+#include "cluster/catalog.h"
 #include "tests/sim/scenarios/scenarios.h"
+#include "tests/sim/world/medium.h"
 
 /* Two copies and a witness. Nothing is destaged for its age. */
 static void open_dirty(struct stage *stage, struct sim *sim)
@@ -167,5 +169,78 @@ void scenario_warm_cache(struct sim *sim)
 	SIM_CHECK(sim, *received_bytes - before_bytes < stage.data_bytes / 4,
 		  "C4: after a restart, reading %lu cached bytes fetched %lu", stage.data_bytes,
 		  *received_bytes - before_bytes);
+	fleet_finish(&stage.fleet);
+}
+
+void scenario_hung_ssd(struct sim *sim)
+{
+	struct stage stage;
+	open_dirty(&stage, sim);
+	machine_hang(stage.a->machine, stage.a->config.cache.disk.path, true);
+	struct guest *guest = guest_new(stage.volume, stage.b);
+	SIM_CHECK(sim, guest_do(guest, REQUEST_WRITE, 0, BLOCK_BYTES) == STATUS_TIMEOUT,
+		  "P1: a write was acknowledged by an SSD that hangs");
+	guest_close(guest);
+	stage_await_words(stage.c, "cache discard");
+	lun_discard(stage.volume, stage.c);
+	lun_rebase(stage.volume, stage.b);
+	lun_fill(stage.volume, stage.b);
+	fleet_finish(&stage.fleet);
+}
+
+static bool is_committed(const struct stage *stage)
+{
+	return catalog_volume_named(host_catalog(stage->a), stage->volume->name)->staging_committed;
+}
+
+/* The power goes between the commit of a staging layer and its fold, and the layer's first block
+ * is damaged on both copies. */
+static void open_with_bad_staging(struct stage *stage, struct sim *sim)
+{
+	struct admin flush;
+	uint8_t bytes[PAGE_BYTES];
+	open_dirty(stage, sim);
+	admin_begin(&flush, stage->a, "{'command':'cache flush','name':'v1'}");
+	SIM_CHECK(sim, SIM_AWAIT(sim, is_committed(stage), PATIENCE_NS), "nothing is staged");
+	uint64_t stamp =
+		stamp_of(history_any_value(&stage->volume->regions[0].histories[0])->writes[0], 0);
+	for (struct host *host = stage->a; host <= stage->b; host++) {
+		host_cut_power(host, 0);
+		struct medium *data = host_disk_file(host, host->config.disks, "data")->medium;
+		uint64_t page = 0;
+		while (medium_read(data, page, bytes) && stamp_read(bytes) != stamp)
+			SIM_CHECK(sim, ++page < data->slot_count, "%s has no staged block",
+				  host->name);
+		medium_damage(data, page);
+	}
+	json_decref(flush.reply);
+}
+
+void scenario_bad_staging(struct sim *sim)
+{
+	struct stage stage;
+	open_with_bad_staging(&stage, sim);
+	fleet_finish(&stage.fleet);
+}
+
+void scenario_lost_staging(struct sim *sim)
+{
+	struct stage stage;
+	open_with_bad_staging(&stage, sim);
+	machine_wipe(stage.a->machine, stage.a->config.cache.disk.path);
+	stage_await_words(stage.c, "cache discard");
+	lun_discard(stage.volume, stage.c);
+
+	/* All had been committed, so only the damaged block is lost. */
+	struct guest *guest = guest_new(stage.volume, stage.b);
+	guest_insist(guest, REQUEST_READ, BLOCK_BYTES, 19 * BLOCK_BYTES);
+	stage.fleet.tolerated = 1U << STATUS_CORRUPT;
+	SIM_CHECK(sim, guest_do(guest, REQUEST_READ, 0, BLOCK_BYTES) == STATUS_CORRUPT,
+		  "C2: a damaged staged block does not read as an error");
+	stage.fleet.tolerated = 0;
+	guest_insist(guest, REQUEST_WRITE, 0, BLOCK_BYTES);
+	lun_verify(stage.volume, stage.c);
+	for (uint32_t i = 0; i < stage.fleet.host_count; i++)
+		host_cut_power(&stage.fleet.hosts[i], 0);
 	fleet_finish(&stage.fleet);
 }

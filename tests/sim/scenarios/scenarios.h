@@ -55,6 +55,9 @@ void scenario_s26(struct sim *sim);
 void scenario_dirty_owner(struct sim *sim);
 void scenario_slow_link(struct sim *sim);
 void scenario_warm_cache(struct sim *sim);
+void scenario_hung_ssd(struct sim *sim);
+void scenario_bad_staging(struct sim *sim);
+void scenario_lost_staging(struct sim *sim);
 
 /* node.c */
 void scenario_freshest_copy(struct sim *sim);

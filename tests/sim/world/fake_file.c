@@ -249,6 +249,10 @@ static void deliver(struct notice *notice)
 static void device_done(struct sim_event *event)
 {
 	struct operation *operation = CONTAINER_OF(event, struct operation, event);
+	if (operation->file->entry->hung) {
+		sim_schedule(operation->file->io->sim, event, 200 * MS, device_done);
+		return;
+	}
 	finish(operation);
 	process_notify(operation->file->io, &operation->notice, deliver);
 }

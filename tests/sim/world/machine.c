@@ -104,6 +104,9 @@ bool machine_operation_fails(struct io *io, const struct entry *entry, bool is_r
 {
 	struct machine *machine = io->machine;
 	bool fails = entry != NULL && entry->broken;
+	if (is_read && entry != NULL && entry->store != NULL && machine->trap != FAULT_ERROR &&
+	    !fails)
+		return false;
 	bool is_spared =
 		machine->trap == FAULT_NONE || (machine->trap == FAULT_WRITE_ERROR && is_read);
 	if (++machine->operation_count >= machine->trap_operation && !is_spared) {

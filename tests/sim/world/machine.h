@@ -24,6 +24,7 @@ struct entry {
 	bool open;
 	bool hidden;  /* its filesystem is not mounted */
 	bool broken;  /* every operation on it fails */
+	bool hung;    /* no read, write or sync of it ends */
 	bool claimed; /* it holds a filesystem or partition table */
 };
 
@@ -69,7 +70,8 @@ uint64_t machine_wait_ns(const struct machine *machine, uint64_t clock_ns);
 
 /* No disk operation that begins within that time ends within it. */
 void machine_hang_disks(struct machine *machine, uint64_t duration_ns);
-/* The fault strikes at the `count`th disk operation from now, counted from 1. */
+/* The fault strikes at the `count`th disk operation from now, counted from 1. Scans of a
+ * database are many and change nothing, so they count only towards FAULT_ERROR. */
 void machine_set_trap(struct machine *machine, enum fault fault, uint64_t count);
 
 /* NULL if it is missing or hidden. */
@@ -81,6 +83,7 @@ void machine_put_file(struct machine *machine, const char *path, const void *byt
 void machine_wipe(struct machine *machine, const char *path);
 void machine_hide(struct machine *machine, const char *path, bool hidden);
 void machine_break(struct machine *machine, const char *path, bool broken);
+void machine_hang(struct machine *machine, const char *path, bool hung);
 
 /* For the fakes. */
 uint64_t machine_disk_delay_ns(struct machine *machine);

@@ -80,6 +80,13 @@ void machine_break(struct machine *machine, const char *path, bool broken)
 			entry->broken = broken;
 }
 
+void machine_hang(struct machine *machine, const char *path, bool hung)
+{
+	LIST_FOR_EACH (entry, &machine->entries, struct entry, link)
+		if (is_within(entry, path))
+			entry->hung = hung;
+}
+
 static bool has_parent(struct io *io, const char *path)
 {
 	char parent[sizeof(((struct entry *)NULL)->path)];
