@@ -4,11 +4,11 @@ SIM := $(BUILD)/sdsim
 SEED ?= 1
 
 ifeq ($(SANITIZE),1)
-SIM_QUICK := engine:100 engine-sweep:1 node:20 node-sweep:1 catalog:20 cluster:40 ruin:8 full:8 churn:4 \
-	scenarios:1
+SIM_QUICK := engine:100 engine-sweep:1 node:20 node-sweep:1 catalog:20 cluster:40 ruin:8 full:8 \
+	churn:4 cache:30 clean:20 churn-cache:2 scenarios:1
 else
-SIM_QUICK := --marks engine:500 engine-sweep:6 node:100 node-sweep:3 catalog:150 cluster:300 \
-	ruin:60 full:60 churn:40 scenarios:3
+SIM_QUICK := --marks engine:400 engine-sweep:6 node:60 node-sweep:3 catalog:100 cluster:250 ruin:40 \
+	full:40 churn:30 cache:150 S25:2 clean:150 churn-cache:10 scenarios:2
 endif
 
 TEST_PROGRAMS += $(SIM)
@@ -21,10 +21,10 @@ $(SIM): $(call objects,$(wildcard tests/sim/*.c tests/sim/*/*.c)) $(CORE_LIB)
 test-sim: $(SIM) ## run the scenarios and a few hundred seeds in the simulator
 	@$(SIM) $(SIM_QUICK)
 
-test-sim-long: $(SIM) ## simulate 10,000 power cuts of one node, and 10,000 clusters (from SEED)
+test-sim-long: $(SIM) ## simulate 10,000 power cuts of one node, 10,000 clusters, and 10,000 with caches
 	$(SIM) --seed $(SEED) --power-cuts 10000 node:2000 node-sweep:15
 	$(SIM) --seed $(SEED) --marks engine:5000 engine-sweep:30 catalog:1000 cluster:10000 \
-		ruin:500 full:500 churn:300 scenarios:20
+		ruin:500 full:500 churn:300 scenarios:20 cache:10000 S25:24 clean:1000 churn-cache:100
 
 test-sim-guards: $(SIM) ## show that the simulator fails without any one sync or safeguard
 	@$(SIM) --prove engine:1000 engine-sweep:30 node:100 catalog:3000 cluster:100 late-write:100 \

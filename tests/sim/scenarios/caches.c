@@ -3,6 +3,14 @@
 #include "tests/sim/scenarios/scenarios.h"
 #include "tests/sim/world/medium.h"
 
+/* Writes go through to the copies until the first of them has had the volume marked. */
+static void fill_ssd(struct stage *stage)
+{
+	stage_time_write(stage, stage->b);
+	sim_run_for(stage->sim, 500 * MS);
+	lun_fill(stage->volume, stage->b);
+}
+
 /* Two copies and a witness. Nothing is destaged for its age. */
 static void open_dirty(struct stage *stage, struct sim *sim)
 {
@@ -14,7 +22,7 @@ static void open_dirty(struct stage *stage, struct sim *sim)
 				       .block_count = 20,
 				       .cache_bytes = 16 * MIB});
 	lun_set_cache(stage->volume, stage->a, "writeback");
-	lun_fill(stage->volume, stage->b);
+	fill_ssd(stage);
 	admin_insist(stage->c, "{'command':'volume info','name':'%s'}", stage->volume->name);
 	SIM_CHECK(sim, json_is_true(json_object_get(stage->fleet.reply, "dirty")),
 		  "C1: writes were acknowledged from the SSD, but the volume is not dirty");
@@ -43,7 +51,7 @@ void scenario_s24(struct sim *sim)
 	struct stage stage;
 	open_dirty(&stage, sim);
 	lun_flush(stage.volume, stage.c);
-	lun_fill(stage.volume, stage.b);
+	fill_ssd(&stage);
 	host_harm_disk(stage.a, &stage.a->config.cache.disk, HARM_WIPED_DISK, 0);
 	sim_run_for(sim, 10 * SECOND);
 	stage_check_waits(&stage, stage.a);
@@ -93,7 +101,7 @@ void scenario_dirty_owner(struct sim *sim)
 
 	/* What was discarded does not come back with its SSD. */
 	lun_move(stage.volume, stage.a);
-	lun_fill(stage.volume, stage.b);
+	fill_ssd(&stage);
 	host_cut_power(stage.a, FOREVER);
 	sim_run_for(sim, 5 * SECOND);
 	lun_discard(stage.volume, stage.b);
@@ -103,7 +111,7 @@ void scenario_dirty_owner(struct sim *sim)
 	lun_verify(stage.volume, stage.a);
 
 	/* A clean stop destages, and hands over. */
-	lun_fill(stage.volume, stage.b);
+	fill_ssd(&stage);
 	host_stop(stage.a, FOREVER);
 	host_await_stopped(stage.a);
 	lun_verify(stage.volume, stage.c);
