@@ -64,8 +64,8 @@ struct block_request {
 	/* Of a change or a fold: disjoint, and not both empty. */
 	struct block_set written;
 	struct block_set zeroed;
-	/* Optional, for a read or a stat: filled for the top layer's object, at `version`. A read's is
-	 * good only for the chunks that it touches. */
+	/* Optional, for a read or a stat: filled for the top layer's object, at `version`. That of
+	 * a read is good only for the chunks that it touches. */
 	struct object_summary *summary;
 
 	/* A write or a change lends its blocks, packed, aligned and in a buffer. They must not be

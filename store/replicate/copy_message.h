@@ -38,8 +38,8 @@ struct copy_request {
 	struct version chunk_versions[OBJECT_CHUNKS]; /* where change.chunk_versions points */
 	struct slice data;
 
-	uint64_t
-		child_layer; /* a fold: STATUS_CONFLICT unless it has those blocks at this version */
+	/* A fold is STATUS_CONFLICT unless the child has those blocks at this version. */
+	uint64_t child_layer;
 	struct version child_version;
 };
 

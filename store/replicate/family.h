@@ -44,8 +44,8 @@ struct layer {
 	struct table_link entry;
 	uint64_t id;
 	uint32_t page_count;
-	/* It was made within this term and none of its pages has been forgotten, so a page that is not
-	 * cached is empty on every copy. */
+	/* It was made within this term and none of its pages has been forgotten, so a page that is
+	 * not cached is empty on every copy. */
 	bool all_known;
 	uint64_t used_blocks[GROUP_COUNT];
 	uint64_t changed_pages[PAGE_LIMIT / 64]; /* in any group, in this term */
