@@ -11,7 +11,7 @@ static void fill_ssd(struct stage *stage)
 	lun_fill(stage->volume, stage->b);
 }
 
-/* Two copies and a witness. Nothing is destaged for its age. */
+/* Two copies and a witness. Nothing is destaged at once, for its age or its size. */
 static void open_dirty(struct stage *stage, struct sim *sim)
 {
 	stage_open(stage, sim,
@@ -20,7 +20,7 @@ static void open_dirty(struct stage *stage, struct sim *sim)
 				       .min_copies = 1,
 				       .object_count = 6,
 				       .block_count = 20,
-				       .cache_bytes = 16 * MIB});
+				       .cache_bytes = 64 * MIB});
 	lun_set_cache(stage->volume, stage->a, "writeback");
 	fill_ssd(stage);
 	admin_insist(stage->c, "{'command':'volume info','name':'%s'}", stage->volume->name);
