@@ -2,7 +2,9 @@
 #include "cache/clean_state.h"
 
 #define OBJECT_OVERHEAD_BYTES 64 /* the heap's and the table's */
-#define QUEUED_BYTES_MIN (2 * OBJECT_BYTES)
+/* Within the engine's reserve, since dirty data is admitted with no regard to fills on their way. */
+#define QUEUED_BYTES_MAX (8 * MIB)
+#define QUEUED_SHARE 4
 
 struct clean_cache *clean_open(struct io *io, struct cluster *cluster, bool caches_local_reads,
 			       uint64_t memory_bytes)
@@ -14,7 +16,6 @@ struct clean_cache *clean_open(struct io *io, struct cluster *cluster, bool cach
 	clean->caches_local_reads = caches_local_reads;
 	clean->object_limit = max_u64(
 		16, memory_bytes / 2 / (sizeof(struct clean_object) + OBJECT_OVERHEAD_BYTES));
-	clean->queued_bytes_max = max_u64(QUEUED_BYTES_MIN, memory_bytes / 2);
 	policy_init(&clean->policy);
 	table_init(&clean->layers, clean->heap);
 	table_init(&clean->objects, clean->heap);
@@ -26,6 +27,8 @@ void clean_attach(struct clean_cache *clean, struct engine *engine)
 {
 	ASSERT(clean->engine == NULL);
 	clean->engine = engine;
+	clean->queued_bytes_max =
+		min_u64(QUEUED_BYTES_MAX, engine_stats(engine).capacity_bytes / QUEUED_SHARE);
 	clean_load(clean);
 }
 

@@ -16,6 +16,7 @@ static void end_check(struct clean_check *check)
 	struct heap *heap = object->clean->heap;
 	if (object->check == check)
 		object->check = NULL;
+	object->clean->overdue_count -= check->flight.is_overdue;
 	object->pin_count--;
 	clean_object_tidy(object);
 	flight_end(check->device, &check->flight);
@@ -44,6 +45,7 @@ static void stated(struct block_request *request)
 {
 	struct clean_check *check = CONTAINER_OF(request, struct clean_check, request);
 	if (request->status == STATUS_OK && !version_equal(request->version, VERSION_DAMAGED)) {
+		check->flight.awaits_ssd = true;
 		clean_look(check->object, compare, check);
 	} else {
 		end_check(check);

@@ -11,7 +11,7 @@ struct read {
 	block_done_fn done;
 	struct block_set range;
 	struct slice data;
-	bool has_checked;
+	struct flight *check; /* the one that it waits or has waited for */
 	uint32_t wait_count;
 	struct list wait_link;
 	struct io_task task;
@@ -133,6 +133,9 @@ static void lose_patience(struct io_timer *timer)
 		if (read->hit != NULL) {
 			read->hit->read = NULL;
 			clean->overdue_count++;
+		} else if (read->check->awaits_ssd && !read->check->is_overdue) {
+			read->check->is_overdue = true;
+			clean->overdue_count++;
 		}
 		ask_copies(read);
 	}
@@ -229,12 +232,9 @@ static void read_step(struct io_task *task)
 		ask_copies(read);
 		return;
 	}
-	struct flight *check = read->has_checked
-				       ? NULL
-				       : clean_check(device, request->index, request->not_after_ms);
-	read->has_checked = true;
-	if (check != NULL) {
-		list_append(&check->waiters, &read->wait_link);
+	if (read->check == NULL &&
+	    (read->check = clean_check(device, request->index, request->not_after_ms)) != NULL) {
+		list_append(&read->check->waiters, &read->wait_link);
 		be_patient(read);
 		return;
 	}

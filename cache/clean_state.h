@@ -50,6 +50,8 @@ struct flight {
 	uint64_t conflicts;  /* of its chunks, those that a change was in flight on as well */
 	struct list waiters; /* reads; only for a check or a read ahead */
 	bool is_ahead;
+	bool awaits_ssd; /* a check, once the copies have answered */
+	bool is_overdue; /* and a read has given up on it */
 };
 
 struct stream {
@@ -102,7 +104,7 @@ struct clean_cache {
 
 	struct list patient_reads; /* that wait for anything but the copies, oldest first */
 	struct io_timer patience;
-	uint32_t overdue_count; /* SSD reads that nobody waits for any more */
+	uint32_t overdue_count; /* SSD reads and checks that a read has given up on */
 
 	uint32_t work_count; /* devices, updates, SSD reads and the loader */
 	struct io_task stop;

@@ -114,35 +114,33 @@ static bool holds_only_copy(const struct plan *plan, const struct disk_set *set,
 	return holds;
 }
 
-static enum status check_no_loss(struct plan *plan, const struct catalog_member *member)
+static bool holds_any_only_copy(const struct plan *plan, const struct catalog_family *family,
+				uint32_t member)
 {
-	const struct catalog *catalog = plan->catalog;
-	for (uint32_t i = 0; i < catalog->volume_count; i++) {
-		const struct catalog_volume *volume = catalog->volumes[i];
-		const struct catalog_family *family = catalog_family(catalog, volume->family);
-		for (uint32_t group = 0; group < GROUP_COUNT; group++)
-			if (holds_only_copy(plan, &family->current[group], member->id))
-				return error_set(
-					plan->error, STATUS_FAILED,
-					"node %s holds the only current copy of part of volume %s, "
-					"or the others are out of reach. Bring them back, or drain "
-					"the node first; or, if it is gone for good, delete the "
-					"volume or run `sdadmin volume accept-loss %s`.",
-					member->name, volume->name, volume->name);
-	}
-	return STATUS_OK;
+	for (uint32_t group = 0; group < GROUP_COUNT; group++)
+		if (holds_only_copy(plan, &family->current[group], member))
+			return true;
+	return false;
 }
 
-static enum status check_not_dirty(struct plan *plan, const struct catalog_member *member)
+static enum status check_no_loss(struct plan *plan, const struct catalog_member *member,
+				 bool lose_data)
 {
 	for (uint32_t i = 0; i < plan->catalog->volume_count; i++) {
 		const struct catalog_volume *volume = plan->catalog->volumes[i];
-		if (volume->dirty_id != 0 &&
-		    catalog_family(plan->catalog, volume->family)->owner == member->id)
+		const struct catalog_family *family = catalog_family(plan->catalog, volume->family);
+		if (volume->dirty_id != 0 && family->owner == member->id)
 			return error_set(plan->error, STATUS_FAILED,
 					 "node %s has writes to volume %s that are only in its "
 					 "cache. Drain the node; or, if they are gone for good, "
 					 "run `sdadmin cache discard %s`.",
+					 member->name, volume->name, volume->name);
+		if (!lose_data && holds_any_only_copy(plan, family, member->id))
+			return error_set(plan->error, STATUS_FAILED,
+					 "node %s holds the only current copy of part of volume "
+					 "%s, or the others are out of reach. Bring them back, or "
+					 "drain the node first; or, if it is gone for good, delete "
+					 "the volume or run `sdadmin volume accept-loss %s`.",
 					 member->name, volume->name, volume->name);
 	}
 	return STATUS_OK;
@@ -182,8 +180,7 @@ static enum status remove_member(struct plan *plan, const struct catalog_member 
 {
 	const struct catalog *catalog = plan->catalog;
 	if (check_majority_remains(plan, member) != STATUS_OK ||
-	    check_not_dirty(plan, member) != STATUS_OK ||
-	    (!lose_data && check_no_loss(plan, member) != STATUS_OK))
+	    check_no_loss(plan, member, lose_data) != STATUS_OK)
 		return plan->error->status;
 	if (catalog_owned_count(catalog, member->id) > 0)
 		return error_set(

@@ -222,7 +222,8 @@ void suite_clean(struct sim *sim)
 			    .span_blocks = (uint32_t)sim_scale(sim, 20, OBJECT_BLOCKS),
 			    .change_one_in = (uint32_t)sim_scale(sim, 2, 20)};
 	for (int life = 0; life < 10; life++) {
-		for (uint32_t i = sim_below(sim, 2 * load.object_count); i > 0; i--)
+		ASSERT(load.object_count > 0 && load.span_blocks > 0);
+		for (uint64_t i = sim_between(sim, 0, 2ULL * load.object_count); i > 0; i--)
 			copies_write(world, sim_below(sim, load.object_count),
 				     sim_below(sim, min_u64(load.span_blocks, OBJECT_BLOCKS - 64)),
 				     (uint32_t)sim_scale(sim, 1, 64));
@@ -289,6 +290,12 @@ void scenario_clean_warmth(struct sim *sim)
 	EXPECT(sim, read_all(world, 0, 1, 4, 256), == 25); /* one chunk of four (C4) */
 
 	uint64_t began_ns = sim->now_ns;
+	machine_hang_disks(world->machine, 30000 * MS);
+	EXPECT(sim, read_all(world, 1, 13, 4, 256), == 100);
+	SIM_CHECK(sim, sim->now_ns - began_ns < 4000 * MS, "every read waits for a hung SSD");
+	sim_run_for(sim, 30000 * MS);
+
+	began_ns = sim->now_ns;
 	EXPECT(sim, read_all(world, 14, 1, 1, 1), <= 125);
 	SIM_CHECK(sim, sim->now_ns - began_ns < 2000 * MS, "nothing was read ahead");
 
