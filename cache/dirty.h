@@ -43,7 +43,7 @@ struct generation {
 	uint64_t since_ms;     /* its first change */
 	uint32_t writer_count; /* changes in flight */
 	uint32_t reader_count;
-	bool is_loaded;   /* from an earlier term */
+	bool is_resent; /* its staging layer is from an earlier term, so the fold does not rely on that */
 	bool is_promised; /* some change in it has been acknowledged, or may have been */
 };
 

@@ -41,7 +41,6 @@ static struct generation *take(struct ssd_load *load, uint32_t slot)
 	struct generation *generation = load->slots[slot];
 	load->slots[slot] = NULL;
 	generation->is_promised = !generation_is_empty(generation);
-	generation->is_loaded = generation->is_promised;
 	generation->since_ms = io_now_ms(load->volume->cache->io);
 	return generation;
 }
@@ -65,6 +64,9 @@ static void conclude(struct ssd_load *load)
 	}
 	struct generation *frozen =
 		generation_is_empty(load->slots[slot]) ? NULL : take(load, slot);
+	/* If quorum was forced since, the staging layer may even be of another generation. */
+	if (frozen != NULL)
+		frozen->is_resent = known->staging_committed;
 	cached_set_phase(volume, PHASE_DIRTY);
 	destage_resume(volume, frozen, take(load, (slot + 1) % DIRTY_SLOT_COUNT),
 		       known->staging_committed);

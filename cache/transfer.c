@@ -194,9 +194,11 @@ static bool take_piece(struct lane *lane)
 
 static void lane_next(struct lane *lane)
 {
+	const struct cached_volume *volume = lane->transfer->volume;
+
 	slice_release(&lane->data);
-	/* A staging layer from an earlier term may be of another generation, if quorum was forced since. */
-	lane->needs_data = !is_folding(lane->transfer) || lane->transfer->volume->frozen->is_loaded;
+	lane->needs_data = !is_folding(lane->transfer) ||
+			   (volume->frozen->is_resent && cache_ssd_works(volume->cache));
 	if (take_piece(lane))
 		lane_try(lane);
 	else
