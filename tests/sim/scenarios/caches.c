@@ -11,7 +11,7 @@ static void fill_ssd(struct stage *stage)
 	lun_fill(stage->volume, stage->b);
 }
 
-/* Two copies and a witness. Nothing is destaged at once, for its age or its size. */
+/* Two copies and a witness. Nothing is destaged for its age. */
 static void open_dirty(struct stage *stage, struct sim *sim)
 {
 	stage_open(stage, sim,
@@ -20,7 +20,7 @@ static void open_dirty(struct stage *stage, struct sim *sim)
 				       .min_copies = 1,
 				       .object_count = 6,
 				       .block_count = 20,
-				       .cache_bytes = 64 * MIB});
+				       .cache_bytes = 16 * MIB});
 	lun_set_cache(stage->volume, stage->a, "writeback");
 	fill_ssd(stage);
 	admin_insist(stage->c, "{'command':'volume info','name':'%s'}", stage->volume->name);
@@ -208,6 +208,12 @@ static void open_with_bad_staging(struct stage *stage, struct sim *sim)
 	struct admin flush;
 	uint8_t bytes[PAGE_BYTES];
 	open_dirty(stage, sim);
+	lun_flush(stage->volume, stage->a);
+	stage_time_write(stage, stage->a);
+	sim_run_for(sim, 500 * MS);
+	struct guest *guest = guest_new(stage->volume, stage->a);
+	guest_insist(guest, REQUEST_WRITE, 0, 20 * BLOCK_BYTES);
+	guest_close(guest);
 	admin_begin(&flush, stage->a, "{'command':'cache flush','name':'v1'}");
 	SIM_CHECK(sim, SIM_AWAIT(sim, is_committed(stage), PATIENCE_NS), "nothing is staged");
 	uint64_t stamp =
