@@ -10,6 +10,7 @@ void chaos_force_quorum(struct chaos *chaos)
 	struct fleet *fleet = &chaos->fleet;
 	struct sim *sim = fleet->sim;
 	struct host *survivor = fleet_pick_running(fleet);
+	bool is_pair = host_catalog(survivor)->member_count <= 2;
 	chaos_burst(chaos);
 	for (struct host *host = fleet->hosts; host < fleet->hosts + fleet->host_count; host++)
 		if (host != survivor && host->is_member)
@@ -22,7 +23,8 @@ void chaos_force_quorum(struct chaos *chaos)
 	for (struct host *host = fleet->hosts; host < fleet->hosts + fleet->host_count; host++)
 		if (host->is_member)
 			host->start_ns = sim->now_ns + sim_between(sim, 0, 4 * SECOND);
-	chaos_rage(chaos, sim_between(sim, 0, 5));
+	/* A majority that came back and was kept from hearing of the force could not know of it. */
+	chaos_rage(chaos, is_pair ? sim_between(sim, 0, 5) : 0);
 }
 
 static bool can_spare_a_node(const struct catalog *catalog)
