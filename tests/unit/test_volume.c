@@ -208,7 +208,7 @@ END_TEST
 
 START_TEST(r8_what_a_dead_client_left_unread_never_lands)
 {
-	uint8_t ones[SECTOR_BYTES];
+	uint8_t ones[BLOCK_BYTES];
 	memset(ones, 1, sizeof(ones));
 	struct request refresh = session;
 	struct request bulky = node_io(session, REQUEST_WRITE_SAME, 8 * MIB, 8 * MIB, model);
