@@ -151,8 +151,10 @@ static enum status put(struct layer_chain chain, uint32_t index, uint32_t first_
 	struct block_request request = request_for(fill == 0 ? BLOCK_UNMAP : BLOCK_WRITE, chain,
 						   index, first_block, block_count);
 	if (fill != 0) {
-		request.data = slice_new(io_heap(node.disk.io), (size_t)block_count * BLOCK_BYTES);
-		memset(request.data.bytes, fill, request.data.size_bytes);
+		struct slice data =
+			slice_new(io_heap(node.disk.io), (size_t)block_count * BLOCK_BYTES);
+		memset(data.bytes, fill, data.size_bytes);
+		request.data = data;
 	}
 	run(&request);
 	slice_release(&request.data);
