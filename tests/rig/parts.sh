@@ -99,11 +99,11 @@ parts_start() {
 
 # parts_signal SIGNAL NODES [PART...]: all at the same moment.
 parts_signal() {
-	local nodes parts node part pids=()
+	local nodes parts node part pid pids=()
 	parse_parts "${@:2}"
 	for node in $nodes; do
 		for part in "${parts[@]}"; do
-			! part_runs "$node" "$part" || pids+=("$(part_pid "$node" "$part")")
+			! pid=$(part_pid "$node" "$part") || pids+=("$pid")
 		done
 	done
 	((${#pids[@]} == 0)) || kill "-$1" "${pids[@]}" 2>/dev/null || true
@@ -118,8 +118,9 @@ parts_end() {
 		part=${parts[index]} signal=$1
 		# tgtd ignores SIGTERM.
 		[[ $part != tgtd ]] || signal=KILL
-		parts_signal "$signal" "$2" "$part"
+		# In this order: a SIGCONT during LeakSanitizer's check at exit makes that hang.
 		parts_signal CONT "$2" "$part"
+		parts_signal "$signal" "$2" "$part"
 		for node in $nodes; do
 			wait_until "$part on $node to end" test ! -e "$rig/$node/$part.pid"
 		done

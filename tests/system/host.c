@@ -115,8 +115,9 @@ void daemon_start(struct host *host)
 void daemon_stop(struct host *host)
 {
 	ck_assert_int_gt(host->daemon_pid, 0);
-	kill(host->daemon_pid, SIGTERM);
+	/* In this order: a SIGCONT during LeakSanitizer's check at exit makes that hang. */
 	kill(host->daemon_pid, SIGCONT);
+	kill(host->daemon_pid, SIGTERM);
 	int status = process_wait(host->daemon_pid);
 	ck_assert_msg(status == 0, "sdstored stopped with status %d", status);
 	host->daemon_pid = 0;
