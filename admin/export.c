@@ -14,12 +14,20 @@
 /* Zeros that take time are written in steps, so that the progress line moves. */
 #define ZEROS_STEP_BYTES (64 * MIB)
 #define WRITE_BEHIND_BYTES (8 * MIB)
+/* Parts go to the thread together: on a busy host, waking it takes longer than writing one. */
+#define BATCH_PART_COUNT 8
 
 /* They differ in what becomes of zeros. */
 enum sink_kind {
 	SINK_SPARSE, /* a file with nothing past its offset: they are skipped */
 	SINK_DEVICE, /* the kernel writes them */
 	SINK_STREAM
+};
+
+/* Zeros, and then some bytes of the volume. */
+struct part {
+	uint64_t zeros_bytes;
+	struct slice data;
 };
 
 struct sink {
@@ -29,9 +37,9 @@ struct sink {
 	bool is_draft;
 	struct draft draft;
 
-	/* For the thread: zeros to put, and then a part of the volume. */
-	uint64_t zeros_bytes;
-	struct slice part;
+	/* For the thread. */
+	struct part parts[BATCH_PART_COUNT];
+	size_t part_count;
 	uint64_t data_bytes;   /* so far */
 	uint64_t behind_bytes; /* of those, the ones that are on their way to the disk */
 };
@@ -81,21 +89,30 @@ static void write_behind(struct sink *sink)
 	posix_fadvise(sink->fd, 0, 0, POSIX_FADV_DONTNEED);
 }
 
-static int put_part(void *context)
+static int put_part(struct sink *sink, const struct part *part)
 {
-	struct sink *sink = context;
-	int error_number = put_zeros(sink, sink->zeros_bytes);
+	int error_number = put_zeros(sink, part->zeros_bytes);
 
-	for (size_t done = 0, run_bytes; done < sink->part.size_bytes && error_number == 0;
+	for (size_t done = 0, run_bytes; done < part->data.size_bytes && error_number == 0;
 	     done += run_bytes) {
-		const uint8_t *bytes = sink->part.bytes + done;
+		const uint8_t *bytes = part->data.bytes + done;
 		bool is_zero;
 
-		run_bytes = block_run_bytes(bytes, sink->part.size_bytes - done, &is_zero);
+		run_bytes = block_run_bytes(bytes, part->data.size_bytes - done, &is_zero);
 		error_number = is_zero ? put_zeros(sink, run_bytes)
 				       : write_all(sink->fd, bytes, run_bytes);
 		sink->data_bytes += is_zero ? 0 : run_bytes;
 	}
+	return error_number;
+}
+
+static int put_batch(void *context)
+{
+	struct sink *sink = context;
+	int error_number = 0;
+
+	for (size_t i = 0; i < sink->part_count && error_number == 0; i++)
+		error_number = put_part(sink, &sink->parts[i]);
 	write_behind(sink);
 	return error_number;
 }
@@ -111,19 +128,38 @@ static int put_end(void *context)
 	return fsync(sink->fd) == 0 || (sink->kind == SINK_STREAM && errno == EINVAL) ? 0 : errno;
 }
 
+static void flush(struct transfer *transfer, struct sink *sink)
+{
+	if (sink->part_count > 0)
+		transfer_block(transfer, put_batch, sink, "write", sink->path);
+	sink->part_count = 0;
+	transfer->data_bytes = sink->data_bytes;
+}
+
+/* `data` stays valid until the next flush(). */
 static void put(struct transfer *transfer, struct sink *sink, uint64_t offset_bytes,
-		struct slice part)
+		struct slice data)
 {
 	uint64_t step_bytes = sink->kind == SINK_SPARSE ? UINT64_MAX : ZEROS_STEP_BYTES;
 
-	do {
-		sink->zeros_bytes = min_u64(offset_bytes - transfer->done_bytes, step_bytes);
-		bool is_last = transfer->done_bytes + sink->zeros_bytes == offset_bytes;
-		sink->part = is_last ? part : (struct slice){0};
-		transfer_block(transfer, put_part, sink, "write", sink->path);
-		transfer->done_bytes += sink->zeros_bytes + sink->part.size_bytes;
-		transfer->data_bytes = sink->data_bytes;
-	} while (transfer_is_ok(transfer) && transfer->done_bytes < offset_bytes + part.size_bytes);
+	while (transfer_is_ok(transfer) && offset_bytes - transfer->done_bytes > step_bytes) {
+		sink->parts[sink->part_count++] = (struct part){.zeros_bytes = step_bytes};
+		flush(transfer, sink);
+		transfer->done_bytes += step_bytes;
+	}
+	sink->parts[sink->part_count++] = (struct part){offset_bytes - transfer->done_bytes, data};
+	transfer->done_bytes = offset_bytes + data.size_bytes;
+}
+
+static void put_oldest_reads(struct transfer *transfer, struct sink *sink)
+{
+	while (sink->part_count < BATCH_PART_COUNT && transfer_queued_count(transfer) > 0) {
+		const struct client_request *read = transfer_retire(transfer);
+		if (read == NULL)
+			break;
+		put(transfer, sink, read->offset_bytes, read->data);
+	}
+	flush(transfer, sink);
 }
 
 static void copy(struct transfer *transfer, struct sink *sink)
@@ -138,14 +174,12 @@ static void copy(struct transfer *transfer, struct sink *sink)
 			if (data.first < data.end)
 				transfer_submit(transfer, REQUEST_READ, data, NULL);
 			unread.first = data.end;
-			continue;
+		} else {
+			put_oldest_reads(transfer, sink);
 		}
-
-		const struct client_request *read = transfer_retire(transfer);
-		if (read != NULL)
-			put(transfer, sink, read->offset_bytes, read->data);
 	}
 	put(transfer, sink, transfer->volume_bytes, (struct slice){0});
+	flush(transfer, sink);
 	transfer_block(transfer, put_end, sink, "write", sink->path);
 }
 
