@@ -70,7 +70,7 @@ uint64_t family_free_bytes(const struct block_device *device)
 	for (uint32_t i = 0; i < family->disk_count; i++) {
 		struct route *route = route_of(family->owner, family->disks[i]);
 		route->free_wanted = true;
-		if (route_is_healthy(route) && route->free_at_ms != 0)
+		if (!route->broken && route->free_at_ms != 0)
 			least_bytes = min_u64(least_bytes, route->free_bytes);
 	}
 	return least_bytes;

@@ -241,9 +241,10 @@ START_TEST(a_change_is_one_step_whose_versions_are_told)
 	struct block_request change = request_for(BLOCK_CHANGE, BOTTOM, 5, 0, 0);
 	change.written.chunks[0] = 0x21;
 	change.zeroed.chunks[0] = 0x04;
-	change.data = slice_new(io_heap(node.disk.io), 2 * BLOCK_BYTES);
-	memset(change.data.bytes, 'x', BLOCK_BYTES);
-	memset(change.data.bytes + BLOCK_BYTES, 'y', BLOCK_BYTES);
+	struct slice data = slice_new(io_heap(node.disk.io), 2 * BLOCK_BYTES);
+	memset(data.bytes, 'x', BLOCK_BYTES);
+	memset(data.bytes + BLOCK_BYTES, 'y', BLOCK_BYTES);
+	change.data = data;
 	ck_assert_int_eq(run(&change), STATUS_OK);
 	slice_release(&change.data);
 	expect_blocks(BOTTOM, 5, "xa.a.y.");
