@@ -5,11 +5,12 @@
  * to that volume's UUID: a later volume of the same name is not its volume.
  *
  * Promise: every request completes, by its deadline at the latest (P4). A change that has
- * completed, with whatever status, is ordered before all later ones or never lands (R8). Until then
- * a change that is sent again may land more than once, and requests in flight together are in no
- * order. Context: the event loop only. Callbacks run later, and may submit or close. Failure: a
- * request ends with STATUS_TIMEOUT (the outcome is unknown), MISSING, FULL, CORRUPT, RANGE,
- * INVALID, UNSUPPORTED or FAILED; or with STALE if it was no longer wanted.
+ *          completed, with whatever status, is ordered before all later ones or never lands (R8).
+ *          Until then a change that is sent again may land more than once, and requests in flight
+ *          together are in no order.
+ * Context: the event loop only. Callbacks run later, and may submit or close.
+ * Failure: a request ends with STATUS_TIMEOUT (the outcome is unknown), MISSING, FULL, CORRUPT,
+ *          RANGE, INVALID, UNSUPPORTED or FAILED; or with STALE if it was no longer wanted.
  */
 #pragma once
 

@@ -5,16 +5,13 @@
 #include <stdio.h>
 
 #define SCAN_BYTES (64 * KIB)
-#define JOURNAL_DEFAULT_BYTES (128 * MIB)
-/* A device is scanned whole at each start, so more than this has to be asked for. */
-#define JOURNAL_DEVICE_BYTES_MAX (4 * GIB)
 /* Whole chunks need about 1/400 of their size in metadata. The limit costs only address space. */
 #define METADATA_RESERVE_SHARE 256
 #define METADATA_RESERVE_BYTES_MIN (4 * MIB)
 #define METADATA_LIMIT_SHARE 16
 #define METADATA_LIMIT_BYTES_MIN (256 * GIB)
 
-static void locate(struct disk *disk, struct io *io, const struct engine_options *options)
+void disk_locate(struct disk *disk, struct io *io, const struct engine_options *options)
 {
 	const char *journal = options->journal_path != NULL ? options->journal_path : options->path;
 	bool in_directory =
@@ -41,8 +38,8 @@ void disk_close(struct disk *disk)
 	disk->db = NULL;
 }
 
-static enum status open_file(struct disk *disk, const char *path, bool create,
-			     struct io_file **file, struct error *error)
+enum status disk_open_file(struct disk *disk, const char *path, bool create, struct io_file **file,
+			   struct error *error)
 {
 	/* After a failed sync the page cache can show bytes that the disk lacks, and replay would
 	 * take them for durable (E3). So the journal is always direct. */
@@ -51,7 +48,7 @@ static enum status open_file(struct disk *disk, const char *path, bool create,
 	return io_file_open(disk->io, path, options, file, error);
 }
 
-static enum status open_db(struct disk *disk, bool create, uint64_t data_bytes, struct error *error)
+enum status disk_open_db(struct disk *disk, bool create, uint64_t data_bytes, struct error *error)
 {
 	struct io_db_options options = {
 		.create = create,
@@ -135,7 +132,7 @@ static enum status read_super(struct disk *disk, struct error *error)
 	return status;
 }
 
-static enum status commit_super(struct disk *disk, struct error *error)
+enum status disk_commit_super(struct disk *disk, struct error *error)
 {
 	struct writer records = writer_growing(io_heap(disk->io));
 	stored_put_super(&records, &disk->super);
@@ -152,10 +149,10 @@ static enum status commit_super(struct disk *disk, struct error *error)
 }
 
 /* Formatting creates the data file only after the super record, so data without one is damage. */
-static enum status examine(struct disk *disk, const struct engine_options *options,
-			   struct error *error)
+enum status disk_examine(struct disk *disk, const struct engine_options *options,
+			 struct error *error)
 {
-	enum status status = open_db(disk, false, 0, error);
+	enum status status = disk_open_db(disk, false, 0, error);
 	if (status == STATUS_OK)
 		status = read_super(disk, error);
 	if (status != STATUS_OK && status != STATUS_MISSING)
@@ -173,7 +170,7 @@ static enum status examine(struct disk *disk, const struct engine_options *optio
 	return error_set(error, STATUS_MISSING, "it is empty");
 }
 
-static enum status finish(struct disk *disk, enum status status, struct error *error)
+enum status disk_finish(struct disk *disk, enum status status, struct error *error)
 {
 	disk_close(disk);
 	return status == STATUS_OK ? status : error_prefix(error, "disk %s", disk->path);
@@ -183,11 +180,11 @@ enum status engine_examine(struct io *io, const struct engine_options *options,
 			   struct engine_identity *identity, struct error *error)
 {
 	struct disk disk;
-	locate(&disk, io, options);
-	enum status status = examine(&disk, options, error);
+	disk_locate(&disk, io, options);
+	enum status status = disk_examine(&disk, options, error);
 	if (status == STATUS_OK)
 		*identity = disk.super.identity;
-	return finish(&disk, status, error);
+	return disk_finish(&disk, status, error);
 }
 
 static enum status check_data(struct disk *disk, struct error *error)
@@ -211,7 +208,7 @@ static enum status check_data(struct disk *disk, struct error *error)
 static enum status open_known_file(struct disk *disk, const char *path, struct io_file **file,
 				   struct error *error)
 {
-	enum status status = open_file(disk, path, false, file, error);
+	enum status status = disk_open_file(disk, path, false, file, error);
 	return status == STATUS_MISSING ? error_set(error, STATUS_CORRUPT, "it is missing")
 					: status;
 }
@@ -219,8 +216,8 @@ static enum status open_known_file(struct disk *disk, const char *path, struct i
 enum status disk_open(struct disk *disk, struct io *io, const struct engine_options *options,
 		      struct error *error)
 {
-	locate(disk, io, options);
-	enum status status = examine(disk, options, error);
+	disk_locate(disk, io, options);
+	enum status status = disk_examine(disk, options, error);
 	if (status != STATUS_OK)
 		return status;
 	if (options->size_bytes != 0 && options->size_bytes < disk->super.size_bytes)
@@ -232,8 +229,8 @@ enum status disk_open(struct disk *disk, struct io *io, const struct engine_opti
 	    check_data(disk, error) != STATUS_OK)
 		return error_prefix(error, "data %s", disk->data_path);
 	/* Again, now that it is known how much room the metadata needs. */
-	if (open_db(disk, false, max_u64(disk->super.size_bytes, options->size_bytes), error) !=
-	    STATUS_OK)
+	if (disk_open_db(disk, false, max_u64(disk->super.size_bytes, options->size_bytes),
+			 error) != STATUS_OK)
 		return error->status;
 	return read_super(disk, error);
 }
@@ -257,8 +254,8 @@ enum status disk_open_journal(struct disk *disk, struct error *error)
 }
 
 /* Sets aside `size_bytes` in a file, or checks that a device has them. */
-static enum status provide(struct disk *disk, const char *path, struct io_file *file,
-			   uint64_t size_bytes, struct error *error)
+enum status disk_provide(struct disk *disk, const char *path, struct io_file *file,
+			 uint64_t size_bytes, struct error *error)
 {
 	if (io_path_kind(disk->io, path) != IO_PATH_DEVICE)
 		return io_file_allocate(file, size_bytes, error);
@@ -276,149 +273,8 @@ enum status disk_grow(struct disk *disk, const struct engine_options *options, s
 		round_down(min_u64(options->size_bytes, ENGINE_DISK_BYTES_MAX), CHUNK_BYTES);
 	if (size_bytes <= disk->super.size_bytes)
 		return STATUS_OK;
-	if (provide(disk, disk->data_path, disk->data, size_bytes, error) != STATUS_OK)
+	if (disk_provide(disk, disk->data_path, disk->data, size_bytes, error) != STATUS_OK)
 		return error->status;
 	disk->super.size_bytes = size_bytes;
-	return commit_super(disk, error);
-}
-
-/* Opens what is at `path`, if anything, and refuses it unless it is blank or already this disk's.
- * Only a device may hold stray bytes: in a file they are somebody's. A power cut may have torn the
- * label of an earlier attempt. */
-static enum status claim(struct disk *disk, const char *path, enum label_kind kind,
-			 struct io_file **file, struct error *error)
-{
-	struct label label;
-	enum status status = open_file(disk, path, false, file, error);
-	if (status != STATUS_OK)
-		return status == STATUS_MISSING ? STATUS_OK : status;
-
-	status = label_read(disk->io, *file, &label, error);
-	if (status == STATUS_OK) {
-		if (label.kind == kind && uuid_equal(label.disk, disk->super.identity.disk))
-			return STATUS_OK;
-		error_format(error, STATUS_EXISTS, "it holds the %s of another sdstore disk (%s)",
-			     label.kind == LABEL_DATA ? "data" : "journal",
-			     uuid_text(label.disk).text);
-	} else if (status == STATUS_MISSING || status == STATUS_INVALID ||
-		   (status == STATUS_CORRUPT && disk->is_known)) {
-		struct error signature;
-		if (io_file_check_unclaimed(*file, &signature) != STATUS_OK)
-			*error = signature;
-		else if (status != STATUS_INVALID || io_path_kind(disk->io, path) == IO_PATH_DEVICE)
-			return STATUS_OK;
-	}
-	return error_set(error, STATUS_EXISTS,
-			 "%s cannot be used: %s. Nothing was changed. Name another, or wipe it if "
-			 "its contents can go",
-			 path, error->message);
-}
-
-static enum status create_if_missing(struct disk *disk, const char *path, struct io_file **file,
-				     struct error *error)
-{
-	return *file != NULL ? STATUS_OK : open_file(disk, path, true, file, error);
-}
-
-/* After claim(). Updates the super record in memory. */
-static enum status format_journal(struct disk *disk, const struct engine_options *options,
-				  struct error *error)
-{
-	bool device = io_path_kind(disk->io, disk->journal_path) == IO_PATH_DEVICE;
-	if (create_if_missing(disk, disk->journal_path, &disk->journal, error) != STATUS_OK)
-		return error->status;
-
-	uint64_t size_bytes = options->journal_bytes;
-	if (size_bytes == 0)
-		size_bytes = device ? min_u64(io_file_size_bytes(disk->journal),
-					      JOURNAL_DEVICE_BYTES_MAX)
-				    : min_u64(JOURNAL_DEFAULT_BYTES, disk->super.size_bytes / 4);
-	size_bytes = round_down(max_u64(size_bytes, JOURNAL_BYTES_MIN), BLOCK_BYTES);
-	if (provide(disk, disk->journal_path, disk->journal, size_bytes, error) != STATUS_OK)
-		return error->status;
-	if (journal_format(disk->io, disk->journal, disk->super.identity.disk, size_bytes, !device,
-			   &disk->super.journal, error) != STATUS_OK)
-		return error_prefix(error, "journal %s", disk->journal_path);
-	return STATUS_OK;
-}
-
-static enum status choose_size(struct disk *disk, const struct engine_options *options,
-			       struct error *error)
-{
-	uint64_t size_bytes = options->size_bytes;
-	if (options->device != NULL && disk->data == NULL)
-		return error_set(error, STATUS_INVALID, "device %s does not exist. Check its name",
-				 options->device);
-	if (size_bytes == 0 && disk->data != NULL)
-		size_bytes = io_file_size_bytes(disk->data);
-	if (size_bytes == 0)
-		size_bytes = io_directory_free_bytes(disk->io, disk->path) / 2;
-	if (size_bytes < ENGINE_DISK_BYTES_MIN || size_bytes > ENGINE_DISK_BYTES_MAX)
-		return error_set(
-			error, STATUS_INVALID,
-			"it would have %s, and a disk has from %s to %s. Give it another size",
-			size_text(size_bytes).text, size_text(ENGINE_DISK_BYTES_MIN).text,
-			size_text(ENGINE_DISK_BYTES_MAX).text);
-	disk->super.size_bytes = round_down(size_bytes, CHUNK_BYTES);
-	return STATUS_OK;
-}
-
-static enum status format_data(struct disk *disk, struct error *error)
-{
-	struct label label = {.kind = LABEL_DATA, .disk = disk->super.identity.disk};
-
-	if (create_if_missing(disk, disk->data_path, &disk->data, error) != STATUS_OK ||
-	    provide(disk, disk->data_path, disk->data, disk->super.size_bytes, error) != STATUS_OK)
-		return error->status;
-	if (label_write(disk->io, disk->data, &label, error) != STATUS_OK)
-		return error_prefix(error, "data %s", disk->data_path);
-	return STATUS_OK;
-}
-
-/* The disk's identity is stored first, so that a second attempt knows the labels of the first. */
-static enum status format(struct disk *disk, const struct engine_options *options,
-			  struct engine_identity owner, struct error *error)
-{
-	enum status status = examine(disk, options, error);
-	if (status == STATUS_OK)
-		return error_set(error, STATUS_EXISTS, "it is formatted already, as disk %s",
-				 uuid_text(disk->super.identity.disk).text);
-	if (status != STATUS_MISSING)
-		return status;
-
-	owner.disk = disk->is_known ? disk->super.identity.disk : io_new_uuid(disk->io);
-	disk->super.identity = owner;
-	if (claim(disk, disk->data_path, LABEL_DATA, &disk->data, error) != STATUS_OK ||
-	    claim(disk, disk->journal_path, LABEL_JOURNAL, &disk->journal, error) != STATUS_OK ||
-	    io_directory_create(disk->io, disk->path, error) != STATUS_OK ||
-	    choose_size(disk, options, error) != STATUS_OK ||
-	    open_db(disk, true, 0, error) != STATUS_OK || commit_super(disk, error) != STATUS_OK ||
-	    format_data(disk, error) != STATUS_OK ||
-	    format_journal(disk, options, error) != STATUS_OK)
-		return error->status;
-	disk->super.formatted = true;
-	return commit_super(disk, error);
-}
-
-enum status engine_format(struct io *io, const struct engine_options *options, struct uuid cluster,
-			  struct uuid node, struct error *error)
-{
-	struct disk disk;
-	locate(&disk, io, options);
-	struct engine_identity owner = {.node = node, .cluster = cluster};
-	return finish(&disk, format(&disk, options, owner, error), error);
-}
-
-enum status engine_reset_journal(struct io *io, const struct engine_options *options,
-				 struct error *error)
-{
-	struct disk disk;
-	enum status status = disk_open(&disk, io, options, error);
-	if (status == STATUS_OK)
-		status = claim(&disk, disk.journal_path, LABEL_JOURNAL, &disk.journal, error);
-	if (status == STATUS_OK)
-		status = format_journal(&disk, options, error);
-	if (status == STATUS_OK)
-		status = commit_super(&disk, error);
-	return finish(&disk, status, error);
+	return disk_commit_super(disk, error);
 }

@@ -7,9 +7,9 @@
  *          every change submitted before it. A read sees one version: at least every change that
  *          completed before it was submitted.
  * Context: the event loop only. Opening, examining and closing block. The caller limits the
- * requests in flight; changes wait while a checkpoint is behind. Failure: after a failed write or
- * sync, every request ends with STATUS_DISK_FAILED until the engine is opened again. A change that
- * ends so may or may not have happened.
+ *          requests in flight; changes wait while a checkpoint is behind.
+ * Failure: after a failed write or sync, every request ends with STATUS_DISK_FAILED until the
+ *          engine is opened again. A change that ends so may or may not have happened.
  */
 #pragma once
 
