@@ -70,13 +70,13 @@ static enum status prepare_remove(struct admin_job *job)
 			"node %s is the only member, and cannot be removed. Add another first.",
 			member->name);
 	uint32_t count = member_copy_count(node_catalog(job->node), member->id);
-	return error_set(
-		&job->outcome, STATUS_OK,
-		"Node %s %s the cluster for good, with its current copies of %u %s%s. It can "
-		"come back only with its state_dir and disks emptied.",
-		member->name, job->request.dry_run ? "would leave" : "has left", count,
-		plural(count, "volume", "volumes"),
-		count > 0 ? ", which are rebuilt on other nodes where zones allow" : "");
+	return error_set(&job->outcome, STATUS_OK,
+			 "Node %s %s the cluster for good, with its current copies of %u %s%s. It "
+			 "can come back only with its state_dir and disks emptied. Take it out of "
+			 "corosync.conf too, or corosync counts its vote as missing.",
+			 member->name, job->request.dry_run ? "would leave" : "has left", count,
+			 plural(count, "volume", "volumes"),
+			 count > 0 ? ", which are rebuilt on other nodes where zones allow" : "");
 }
 
 /* A clean stop destages first, but only for so long. */
@@ -121,22 +121,20 @@ static enum status prepare_ok_to_stop(struct admin_job *job)
 			rest.members[rest.count++] = job->survey.up.members[i];
 
 	if (catalog->member_count > 1 && !health_has_majority(catalog, &rest))
-		return error_set(
-			&job->outcome, STATUS_BUSY,
-			"do not stop node %s: the nodes left would have no quorum, and all "
-			"I/O would stop. Start or add another node first.",
-			member->name);
+		return error_set(&job->outcome, STATUS_BUSY,
+				 "do not stop node %s: the nodes left would have no quorum, and "
+				 "all I/O would stop. Start or add another node first.",
+				 member->name);
 	for (uint32_t i = 0; i < catalog->volume_count; i++) {
 		const struct catalog_volume *volume = catalog->volumes_by_name[i];
 		const struct catalog_family *family = catalog_family(catalog, volume->family);
 		if (health_of_family(catalog, family, &rest).blocked_groups > 0 &&
 		    health_member_holds_copies(catalog, family, member->id))
-			return error_set(
-				&job->outcome, STATUS_BUSY,
-				"do not stop node %s: volume %s would have too few current "
-				"copies, and its I/O would wait. Let repairs finish (see "
-				"`sdadmin status`), or drain the node.",
-				member->name, volume->name);
+			return error_set(&job->outcome, STATUS_BUSY,
+					 "do not stop node %s: volume %s would have too few "
+					 "current copies, and its I/O would wait. Let repairs "
+					 "finish (see `sdadmin status`), or drain the node.",
+					 member->name, volume->name);
 	}
 	return check_destaging(job, member);
 }

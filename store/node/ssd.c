@@ -126,12 +126,19 @@ enum status ssd_open(struct ssd *ssd, struct io *io, const struct config *config
 	if (action == ACTION_REFUSE)
 		return error_set(
 			error, STATUS_CONFLICT,
-			"volume %s has writes that are only in cache %s, and node.json %s. "
-			"Nothing was changed. Put the \"cache\" section back, start, and run "
-			"`sdadmin cache flush %s`; or, if that SSD is gone, `sdadmin cache "
-			"discard %s`.",
+			"volume %s has writes that are only in cache %s, and node.json %s. Nothing "
+			"was changed. Put the \"cache\" section back, even if that SSD is gone, "
+			"and start. Then, if it is still dirty, run `sdadmin cache flush %s`; or, "
+			"without the SSD, `sdadmin cache discard %s`.",
 			owed->name, owed->dirty_path,
 			config->has_cache ? "names another" : "names none", owed->name, owed->name);
+	/* The SSD is whole, and the fault lies with the configuration or with this version. */
+	if (ssd->problem.status == STATUS_UNSUPPORTED ||
+	    (ssd->is_own && ssd->problem.status == STATUS_INVALID))
+		return error_set(error, ssd->problem.status,
+				 "cache %s holds dirty data of volume %s, and cannot be opened "
+				 "(%s). Nothing was changed.",
+				 path_of(ssd), owed->name, cause_of(ssd));
 	explain_debt(ssd, owed);
 	return STATUS_OK;
 }
@@ -174,11 +181,10 @@ static void take_into_use(struct io_task *task)
 	}
 	if (ssd->finding == FOUND_BLANK)
 		ssd->finding = FOUND_DAMAGED;
-	error_format(
-		&ssd->problem, ssd->problem.status,
-		"cache %s cannot be used (%s). That costs only speed. Mend it, or empty it if it "
-		"holds nothing of value, and restart the node.",
-		path_of(ssd), cause_of(ssd));
+	error_format(&ssd->problem, ssd->problem.status,
+		     "cache %s cannot be used (%s). That costs only speed. Mend it, or empty it if "
+		     "it holds nothing of value, and restart the node.",
+		     path_of(ssd), cause_of(ssd));
 	io_log(ssd->io, IO_LOG_WARNING, "%s", ssd->problem.message);
 }
 

@@ -102,6 +102,9 @@ START_TEST(s26_a_dirty_cache_may_move_but_not_be_left_out)
 	store_and_stop(true);
 	fixture->config.has_cache = false;
 	node_expect_refusal(fixture, "/ssd, and node.json names none");
+	place_cache("ssd");
+	fixture->config.cache.disk.size_bytes /= 2;
+	node_expect_refusal(fixture, "cannot shrink");
 	place_cache("other");
 	node_expect_refusal(fixture, "/ssd, and node.json names another");
 	ck_assert_int_ne(access(fixture->config.cache.disk.path, F_OK), 0);
