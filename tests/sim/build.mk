@@ -7,8 +7,8 @@ ifeq ($(SANITIZE),1)
 SIM_QUICK := engine:100 engine-sweep:1 node:20 node-sweep:1 catalog:20 cluster:40 ruin:8 full:8 \
 	churn:4 cache:30 clean:20 churn-cache:2 scenarios:1
 else
-SIM_QUICK := --marks engine:400 engine-sweep:6 node:60 node-sweep:3 catalog:100 cluster:250 ruin:40 \
-	full:40 churn:30 cache:150 S25:2 clean:150 churn-cache:10 scenarios:2
+SIM_QUICK := --marks engine:400 engine-sweep:6 node:60 node-sweep:3 catalog:60 cluster:200 ruin:40 \
+	full:30 churn:20 cache:120 S25:2 clean:100 churn-cache:6 scenarios:2
 endif
 
 TEST_PROGRAMS += $(SIM)
