@@ -4,7 +4,7 @@
 TEST_TARGETS += test-sim
 TEST_PROGRAMS += $(UNIT_PROGRAMS) $(SYSTEM_PROGRAMS)
 # Most system tests wait more than they compute.
-RUN_TESTS = JOBS=$${JOBS:-$$(($(CORES) + 1))} scripts/run-tests
+RUN_TESTS = JOBS=$${JOBS:-$$((2 * $(CORES) + 2))} scripts/run-tests
 CLUSTER_PROGRAMS = $(filter $(BUILD)/system/test_cluster%,$(SYSTEM_PROGRAMS))
 ONE_NODE_PROGRAMS = $(filter-out $(CLUSTER_PROGRAMS),$(SYSTEM_PROGRAMS))
 in_both_builds = $(foreach program,$(1:$(BUILD)/%=%),build/san/$(program) build/$(program))

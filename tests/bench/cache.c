@@ -242,7 +242,8 @@ static bool is_empty(const char *path)
 	return stat(path, &facts) != 0 || facts.st_size == 0;
 }
 
-/* libiscsi caches nothing, so qemu shows the LUN as a file, and the kernel caches that. */
+/* libiscsi caches nothing, so qemu shows the LUN as a file. A loop device over that has the page
+ * cache of any disk; the file's own is dropped all the time. */
 static void read_twice_through_fuse(const struct host *host, int lun, size_t size_bytes,
 				    size_t count, size_t position_count, double rates[2])
 {
@@ -252,10 +253,11 @@ static void read_twice_through_fuse(const struct host *host, int lun, size_t siz
 		WORDS("qemu-storage-daemon", "--blockdev",
 		      textf("driver=iscsi,node-name=lun,transport=tcp,portal=%s,target=%s,lun=%d",
 			    host->portal, TARGET_NAME, lun),
-		      "--export", textf("type=fuse,id=lun,node-name=lun,mountpoint=%s", path)),
+		      "--export",
+		      textf("type=fuse,id=lun,node-name=lun,writable=on,mountpoint=%s", path)),
 		NULL, test_path("qemu.log"));
 	WAIT_UNTIL(!is_empty(path));
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = open(loop_device_over(path), O_RDONLY | O_CLOEXEC);
 	for (size_t i = 0; i < 2; i++)
 		rates[i] = reads_per_second(fd, size_bytes, count, position_count);
 	close(fd);

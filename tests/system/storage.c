@@ -16,12 +16,11 @@
 #define FILESYSTEM_SHUTDOWN _IOR('X', 125, uint32_t)
 #define SHUTDOWN_WITHOUT_FLUSH 2
 
-const char *loop_device_new(const char *name, uint64_t size_bytes)
+const char *loop_device_over(const char *file_path)
 {
 	int control_fd = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
-	int file_fd = open(test_path(name), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	int file_fd = open(file_path, O_RDWR | O_CLOEXEC);
 	ck_assert_msg(control_fd >= 0 && file_fd >= 0, "no loop device: %s", strerror(errno));
-	ck_assert_int_eq(ftruncate(file_fd, (off_t)size_bytes), 0);
 	struct loop_config config = {.fd = (uint32_t)file_fd,
 				     .info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO};
 	/* Another program may take the free device first. The one that is ours stays open. */
@@ -33,6 +32,13 @@ const char *loop_device_new(const char *name, uint64_t size_bytes)
 		close(fd);
 		wait_a_little(began_ms, "a loop device", __FILE__, __LINE__);
 	}
+}
+
+const char *loop_device_new(const char *name, uint64_t size_bytes)
+{
+	file_write_text(test_path(name), "");
+	ck_assert_int_eq(truncate(test_path(name), (off_t)size_bytes), 0);
+	return loop_device_over(test_path(name));
 }
 
 static void filesystem_mount(const struct filesystem *filesystem)

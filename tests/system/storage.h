@@ -5,6 +5,7 @@
 
 /* A new loop device over a sparse file. It goes when the test ends. Needs root. */
 const char *loop_device_new(const char *name, uint64_t size_bytes);
+const char *loop_device_over(const char *file_path);
 
 /* What the test and its programs mount from now on goes when they end. Needs root. */
 void keep_mounts_private(void);
