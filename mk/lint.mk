@@ -4,6 +4,8 @@ LINT_FOLDERS := $(wildcard store cache admin tgt-backend tests)
 LINT_SOURCES := $(shell find $(LINT_FOLDERS) -name '*.c')
 LINT_HEADERS := $(shell find $(LINT_FOLDERS) -name '*.h')
 LINT_SCRIPTS = $(shell grep -rlE '^.!/bin/(ba)?sh|^. shellcheck shell' .ci scripts $(LINT_FOLDERS))
+# Steps that the static analyser may spend on a function. Its own 225000 takes ten times as long.
+TIDY_NODES ?= 25000
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-includes format
 
@@ -25,7 +27,8 @@ lint-tidy: $(LINT_SOURCES:%=build/tidy/%.ok)
 
 build/tidy/%.ok: % $(LINT_HEADERS) .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(LANGUAGE) >$@ 2>&1 || { cat $@; exit 1; }
+	@clang-tidy --quiet $< -- $(LANGUAGE) -Xclang -analyzer-config \
+		-Xclang max-nodes=$(TIDY_NODES) >$@ 2>&1 || { cat $@; exit 1; }
 
 format: ## format all C files in place
 	clang-format -i $(LINT_SOURCES) $(LINT_HEADERS)
