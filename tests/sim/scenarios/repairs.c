@@ -141,7 +141,8 @@ void scenario_s15(struct sim *sim)
 		lun_move(stage.volume, stage.a);
 		lun_verify(stage.volume, stage.b);
 		sim_run_for(sim, 2 * SECOND);
-		SIM_CHECK(sim, host_has_logged(stage.a, "from another copy"), "S15: no repair is logged");
+		SIM_CHECK(sim, host_has_logged(stage.a, "from another copy"),
+			  "S15: no repair is logged");
 		stage_await_words(stage.b, "has repaired");
 	}
 	stage.a->is_damaged = false; /* so the audit accepts no bad block on it */
