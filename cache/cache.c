@@ -4,8 +4,8 @@
 #include "base/timeouts.h"
 
 #define DIRTY_QUARTERS_MAX 3 /* of the SSD; an eighth stays free, and the rest is for reads */
-#define INDEX_MEMORY_SHARE                                                                         \
-	4 /* of the cache's memory; as much is for `unsafe`, and half for reads */
+/* Of the cache's memory; as much is for `unsafe`, and half for reads. */
+#define INDEX_MEMORY_SHARE 4
 
 static struct cached_volume *volume_of(const struct block_device *device)
 {

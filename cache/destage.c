@@ -8,8 +8,8 @@
 #include "base/timeouts.h"
 
 #define FREEZE_SHARE 8 /* of the budget, at which a generation need not wait for its age */
-#define MEASURED_BYTES_MIN                                                                         \
-	(4 * MIB) /* a smaller one shows the catalog's latency, not the link's speed */
+/* A smaller one shows the catalog's latency, not the link's speed. */
+#define MEASURED_BYTES_MIN (4 * MIB)
 
 void destage_set_budget(struct cached_volume *volume)
 {

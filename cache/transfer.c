@@ -5,8 +5,8 @@
 
 #include "base/timeouts.h"
 
-#define LANE_COUNT                                                                                 \
-	8 /* 2 MiB in flight: enough to fill a link, too little to hold up its other users */
+/* 2 MiB in flight: enough to fill a link, too little to hold up its other users. */
+#define LANE_COUNT 8
 #define PROGRESS_COPIED 750
 #define PROGRESS_FOLDED 970
 

@@ -3,8 +3,8 @@
 
 #include "base/timeouts.h"
 
-#define EARLY_MEMORY_SHARE                                                                         \
-	4 /* of the cache's memory, for data that is acknowledged and not stored */
+/* Of the cache's memory, for data that is acknowledged and not stored. */
+#define EARLY_MEMORY_SHARE 4
 #define EARLY_OVERHEAD_BYTES 1024
 #define SSD_SHARE_OF_A_CHANGE 8 /* the read cache keeps that much free */
 

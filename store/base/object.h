@@ -13,9 +13,8 @@
 #define OBJECT_BLOCKS (OBJECT_CHUNKS * CHUNK_BLOCKS)
 #define OBJECT_BYTES (OBJECT_BLOCKS * BLOCK_BYTES)
 #define GROUP_COUNT 128U
-#define PAGE_OBJECTS                                                                               \
-	64U /* a page: consecutive objects of one group, listed and settled together  \
-			  */
+/* A page: consecutive objects of one group, listed and settled together. */
+#define PAGE_OBJECTS 64U
 #define VOLUME_BYTES_MAX (64 * TIB)
 #define OBJECT_INDEX_LIMIT ((uint32_t)(VOLUME_BYTES_MAX / OBJECT_BYTES))
 #define PAGE_LIMIT (OBJECT_INDEX_LIMIT / GROUP_COUNT / PAGE_OBJECTS)

@@ -65,8 +65,8 @@
 #define FOREGROUND_BUSY_MS 200   /* background work yields for this long after a request */
 #define BACKGROUND_REST_MAX_MS 2000 /* between two steps of it */
 #define LOSS_LOG_MS 1000            /* between log lines about reads of lost blocks */
-#define FREE_SPACE_REFRESH_MS                                                                      \
-	1000                  /* before an idle disk is asked again, if someone wants to know */
+/* Before an idle disk is asked again, if someone wants to know. */
+#define FREE_SPACE_REFRESH_MS 1000
 #define COLLECT_DELAY_MS 100  /* from a change of the catalog to the search for surplus objects */
 #define COLLECT_IDLE_MS 30000 /* between two searches otherwise */
 
@@ -88,8 +88,8 @@
 /* admin/ */
 #define SDADMIN_LOOK_MS 10000 /* for an answer that the daemon gives at once */
 #define SDADMIN_CHANGE_MS (ADMIN_DEADLINE_MS + 2000)
-#define SDADMIN_IO_MS                                                                              \
-	20000           /* for each request of an import or export, which rides out a failover */
+/* For each request of an import or export, which rides out a failover. */
+#define SDADMIN_IO_MS 20000
 #define PROGRESS_MS 250 /* between updates of the progress line */
 
 /* cache/ */

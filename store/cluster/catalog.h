@@ -27,8 +27,8 @@ struct catalog_member {
 	char zone[NAME_BYTES];
 	char address[IO_ADDRESS_BYTES]; /* empty for a node that runs alone */
 	uint64_t run; /* the process that last started as this member; 0 after a clean stop */
-	bool voter; /* counts towards a majority: not until it has the catalog, if new or forced out
-		     */
+	/* Counts towards a majority: not until it has the catalog, if new or forced out. */
+	bool voter;
 	bool draining; /* takes no copies and owns no volumes */
 	bool away; /* absent for longer than rebuild_after, so its copies are rebuilt elsewhere */
 };

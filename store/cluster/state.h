@@ -65,8 +65,8 @@ struct seat {
 	bool behind; /* it needs the whole catalog */
 	uint64_t acked_index;
 	uint64_t acked_ms;
-	uint64_t clear_ms; /* once it has acknowledged: when its grants outside the view have ended
-			    */
+	/* Once it has acknowledged: when its grants outside the view have ended. */
+	uint64_t clear_ms;
 	uint64_t sequence;
 	struct writer batch; /* its proposals that wait */
 };

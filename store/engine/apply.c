@@ -3,8 +3,8 @@
 #include "engine/internal.h"
 
 #define RETIRED_RUNS_MIN 64
-#define COMMIT_BYTES_PER_OBJECT                                                                    \
-	4096 /* the database keeps each page that a commit touches in memory */
+/* The database keeps each page that a commit touches in memory. */
+#define COMMIT_BYTES_PER_OBJECT 4096
 
 /* A change that is being applied. */
 struct applying {

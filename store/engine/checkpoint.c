@@ -3,8 +3,8 @@
 
 /* A generation's load is in thousandths of the size at which it is due. */
 #define LOAD_DUE 1000
-#define LOAD_HEAD_START                                                                            \
-	400 /* what the next may reach before the running checkpoint has done anything */
+/* What the next may reach before the running checkpoint has done anything. */
+#define LOAD_HEAD_START 400
 #define LOAD_AFTER_HOMING 900
 #define JOURNAL_PERCENT_DUE 45 /* two generations fit the ring */
 #define PINNED_SHARE_DUE 3     /* and leave a third of the cache unpinned */

@@ -73,8 +73,8 @@ const struct error *engine_failure(const struct engine *engine);
 struct engine_stats {
 	uint64_t capacity_bytes; /* without the reserve (E5) */
 	uint64_t used_bytes;
-	uint64_t free_bytes; /* what new data may take (R9); changes still in flight are not counted
-			      */
+	/* What new data may take (R9); changes still in flight are not counted. */
+	uint64_t free_bytes;
 	uint64_t journal_bytes;
 	uint64_t journal_used_bytes;
 	uint64_t checkpoint_count;

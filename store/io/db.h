@@ -14,10 +14,10 @@
 struct io_db;
 
 struct io_db_options {
-	bool create;            /* otherwise a missing database is STATUS_MISSING */
-	uint64_t reserve_bytes; /* set aside in the filesystem, so that others cannot starve commits
-				 */
-	uint64_t limit_bytes;   /* the most that it may grow to */
+	bool create; /* otherwise a missing database is STATUS_MISSING */
+	/* Set aside in the filesystem, so that others cannot starve commits. */
+	uint64_t reserve_bytes;
+	uint64_t limit_bytes; /* the most that it may grow to */
 };
 
 /* `path` is one file. STATUS_BUSY if another opener has it, STATUS_CORRUPT if it is no database.

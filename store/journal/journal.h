@@ -67,9 +67,9 @@ struct journal_append {
 	const uint8_t *blocks[JOURNAL_RECORD_BLOCKS_MAX]; /* of BLOCK_BYTES each */
 	uint32_t block_count;
 
-	int error_number;             /* result */
-	uint64_t blocks_offset_bytes; /* result: where the blocks can be read until they are trimmed
-				       */
+	int error_number; /* result */
+	/* Result: where the blocks can be read until they are trimmed. */
+	uint64_t blocks_offset_bytes;
 
 	/* private */
 	struct list link;

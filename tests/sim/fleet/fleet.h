@@ -66,9 +66,9 @@ struct fleet {
 
 	uint32_t operation_count;
 	uint32_t open_count; /* of those, not yet over */
-	uint32_t tolerated; /* a mask of the statuses, besides OK and TIMEOUT, that I/O may end with
-			     */
-	json_t *reply;      /* to the last admin request */
+	/* A mask of the statuses, besides OK and TIMEOUT, that I/O may end with. */
+	uint32_t tolerated;
+	json_t *reply; /* to the last admin request */
 	struct sim_event tick;
 	uint64_t heal_ns;      /* when the network is whole again */
 	struct table catalogs; /* each that the monitor has seen */
