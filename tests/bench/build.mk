@@ -22,7 +22,7 @@ bench-node: ## measure one node beside stock tgt (ROWS, STORES, BENCH_SECONDS, B
 	@BUILD=$(BUILD) tests/bench/bench
 
 bench-cluster: ## measure failover and repair on three nodes (needs root; PART, BENCH_MIB)
-bench-cache: ## measure the SSD cache over a slow link (needs root; PART)
+bench-cache: ## measure the SSD cache over a slow link (needs root; PART, BENCH_MIB)
 bench-cluster bench-cache: bench-%:
 	@$(INSTALL_PACKAGES) build run cluster test $(filter cache,$*)
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all $(BUILD)/sdload $(BUILD)/bench/$*

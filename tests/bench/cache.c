@@ -53,11 +53,12 @@ static double copy_mib_s(const char *const *command, const char *to, uint64_t si
 
 START_TEST(local_reads)
 {
-	setenv("DISK_SIZE", "1536MiB", 1);
-	setenv("CACHE_SIZE", "1536MiB", 1);
+	size_t size_bytes = number_from_environment("BENCH_MIB", 1024) * MIB;
+	setenv("DISK_SIZE", textf("%zu", size_bytes * 3 / 2), 1);
+	setenv("CACHE_SIZE", textf("%zu", size_bytes * 3 / 2), 1);
 	struct rig *rig = rig_new(2);
 	rig_up(rig, 2);
-	add_full_volume(rig, "v", "1G", 1);
+	add_full_volume(rig, "v", textf("%zu", size_bytes), 1);
 	double rates[2][ROUNDS];
 	for (size_t i = 0; i < 2 * ROUNDS; i++) {
 		set_mode(rig->a, "v", i % 2 == 0 ? "none" : "writethrough");
@@ -74,7 +75,7 @@ START_TEST(local_reads)
 		sdadmin_command(rig->a, WORDS("volume", "export", "v", to))};
 	for (size_t i = 0; i < 2 * ROUNDS; i++) {
 		forget_pages(from);
-		rates[i % 2][i / 2] = copy_mib_s(commands[i % 2], to, GIB);
+		rates[i % 2][i / 2] = copy_mib_s(commands[i % 2], to, size_bytes);
 		unlink(to);
 	}
 	report("volume export, cold page cache",

@@ -32,16 +32,16 @@ enum order {
 
 struct pattern {
 	const char *name;
-	bool writes;
 	enum order order;
+	bool writes;
 	bool is_one_pass;
 };
 
 static const struct pattern patterns[] = {
-	{"randread", false, ORDER_RANDOM, false},  {"randwrite", true, ORDER_RANDOM, false},
-	{"read", false, ORDER_RISING, false},      {"write", true, ORDER_RISING, false},
-	{"fill", true, ORDER_RISING, true},        {"scan", false, ORDER_RISING, true},
-	{"scatter", false, ORDER_SCATTERED, true},
+	{"randread", ORDER_RANDOM, false, false},  {"randwrite", ORDER_RANDOM, true, false},
+	{"read", ORDER_RISING, false, false},      {"write", ORDER_RISING, true, false},
+	{"fill", ORDER_RISING, true, true},        {"scan", ORDER_RISING, false, true},
+	{"scatter", ORDER_SCATTERED, false, true},
 };
 
 struct slot {
