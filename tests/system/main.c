@@ -16,7 +16,8 @@
 
 #include "tests/system/process.h"
 
-#define TEST_TIMEOUT_S 400
+/* These only end a test that hangs; generous, because a loaded machine must not fail one. */
+#define TEST_TIMEOUT_S 1200
 #define LONG_TEST_TIMEOUT_S 3600
 
 struct finisher {
