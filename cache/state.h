@@ -48,9 +48,9 @@ enum phase {
 	PHASE_RECOVERING, /* they wait for the fold of a staging layer that a discard kept */
 	PHASE_LAYERED,    /* that fold cannot be finished, so they go through the staging layer */
 	PHASE_CLEAN,      /* they pass through */
-	PHASE_MARKING,    /* likewise, until the SSD and then the catalog have the mark (C1) */
-	PHASE_DIRTY,      /* changes go to the SSD */
-	PHASE_UNMARKING,  /* they wait, since the catalog may or may not still have the mark (C1) */
+	PHASE_MARKING, /* changes wait a while for the SSD and then the catalog to have the mark (C1) */
+	PHASE_DIRTY,     /* changes go to the SSD */
+	PHASE_UNMARKING, /* they wait, since the catalog may or may not still have the mark (C1) */
 };
 
 /* Of the frozen generation. */

@@ -203,7 +203,9 @@ static void write_step(struct job *job)
 	if (volume->phase == PHASE_CLEAN && size_bytes > 0 && cached_wants_dirty(volume) &&
 	    suits_the_ssd(volume, size_bytes, volume->cache->marked_count + 1))
 		cached_set_phase(volume, PHASE_MARKING);
-	if (volume->phase >= PHASE_LAYERED && volume->phase <= PHASE_MARKING) {
+	if (volume->phase == PHASE_LAYERED || volume->phase == PHASE_CLEAN ||
+	    (volume->phase == PHASE_MARKING &&
+	     io_now_ms(volume->cache->io) >= volume->changed_ms + CACHE_MARK_WAIT_MS)) {
 		job_pass(job);
 		return;
 	}
