@@ -56,13 +56,14 @@
 #define REBUILD_AFTER_MS 600000 /* an absent node keeps its place for this long */
 
 /* replicate/ */
-#define REPLICATE_TICK_MS 100    /* calls are aged, and failed disks probed, this often */
-#define REPLICATE_RETRY_MS 10    /* before a request that could not go on looks again */
-#define COPY_SLOW_MS 2000        /* without progress from a copy that its group can do without */
-#define COPY_GIVE_UP_MS 20000    /* for an answer from any copy */
-#define GROUP_WAITED_MS 1000     /* a group counts as holding up I/O for this long after it did */
-#define CATCHUP_HINDERED_MS 2000 /* before catch-up that met a full disk or damage tries again */
-#define FOREGROUND_BUSY_MS 200   /* background work yields for this long after a request */
+#define REPLICATE_TICK_MS 100     /* calls are aged, and failed disks probed, this often */
+#define REPLICATE_RETRY_MS 10     /* before a request that could not go on looks again */
+#define COPY_SLOW_MS 2000         /* without progress from a copy that its group can do without */
+#define COPY_SLOW_MS_PER_MIB 1000 /* and this much more for its data, if that crosses a link */
+#define COPY_GIVE_UP_MS 20000     /* for an answer from any copy */
+#define GROUP_WAITED_MS 1000      /* a group counts as holding up I/O for this long after it did */
+#define CATCHUP_HINDERED_MS 2000  /* before catch-up that met a full disk or damage tries again */
+#define FOREGROUND_BUSY_MS 200    /* background work yields for this long after a request */
 #define BACKGROUND_REST_MAX_MS 2000 /* between two steps of it */
 #define LOSS_LOG_MS 1000            /* between log lines about reads of lost blocks */
 /* Before an idle disk is asked again, if someone wants to know. */
@@ -100,6 +101,7 @@
 #define CACHE_BYPASS_MS 10000  /* of writing through, after a write that did not suit the SSD */
 #define CACHE_REQUEST_MS 30000 /* for one step of destaging, before it is tried again */
 #define CACHE_RETRY_MS 500
-#define CACHE_HUNG_MS 10000 /* without an answer from the SSD, before status calls it failed */
+#define CACHE_MARK_WAIT_MS 3000 /* for the mark, before changes go around an SSD that hangs */
+#define CACHE_HUNG_MS 10000     /* without an answer from the SSD, before status calls it failed */
 #define CACHE_SSD_PATIENCE_MS 1000 /* for clean data from the SSD, before the copies are asked */
 #define CACHE_DRAIN_MS 60000       /* that a stopping daemon goes on destaging */

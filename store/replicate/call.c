@@ -148,13 +148,23 @@ static void give_up(struct call *call)
 	done(call->context, call->route, &timed_out);
 }
 
+/* The time that a slow link may need for the data of the call that is first in line. */
+static uint64_t transfer_ms(const struct route *route)
+{
+	const struct copy_request *first =
+		&LIST_FIRST(&route->calls, struct call, link)->job.request;
+	uint64_t size_bytes =
+		first->data.size_bytes + (uint64_t)block_set_count(&first->blocks) * BLOCK_BYTES;
+	return route->local ? 0 : size_bytes * COPY_SLOW_MS_PER_MIB / MIB;
+}
+
 /* A full link makes calls old, but is no failure as long as they move on. */
 static bool is_overdue(const struct call *call)
 {
 	const struct route *route = call->route;
 	if ((uint64_t)call->age_ticks * REPLICATE_TICK_MS > COPY_GIVE_UP_MS)
 		return true;
-	return route_stalled_ms(route) > COPY_SLOW_MS &&
+	return route_stalled_ms(route) > COPY_SLOW_MS + transfer_ms(route) &&
 	       (route->suspect || group_can_spare(call->page->group, route->disk));
 }
 
