@@ -58,6 +58,7 @@ const struct suite suites[] = {
 	{"waiting-neighbour", scenario_waiting_neighbour, "a volume waits beside others", true},
 	{"slow-disk", scenario_slow_disk, "the disk of one copy hangs", true},
 	{"full-link", scenario_full_link, "a slow link is kept full, and no copy is dropped", true},
+	{"long-write", scenario_long_write, "one write takes 3 s to cross the link", true},
 	{"stuck-set", scenario_stuck_set, "a new copy is swapped into a set at min_copies", true},
 	{"bad-newest", scenario_bad_newest, "the highest version has a bad block", true},
 	{"bad-and-absent", scenario_bad_and_absent, "one copy is bad and the other down", true},

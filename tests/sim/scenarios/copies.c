@@ -19,26 +19,40 @@ void scenario_slow_disk(struct sim *sim)
 	fleet_finish(&stage.fleet);
 }
 
-/* The writes in flight take several times COPY_SLOW_MS to cross it. */
-void scenario_full_link(struct sim *sim)
+/* One write to each object, which together take so long to cross the link. */
+static void fill_link(struct sim *sim, uint32_t object_count, uint32_t block_count,
+		      uint64_t seconds)
 {
 	struct stage stage;
 	stage_open(&stage, sim,
 		   (struct stage_plan){.shape.host_count = 2,
 				       .copies = 2,
 				       .min_copies = 1,
-				       .object_count = 8,
-				       .block_count = 4 * CHUNK_BLOCKS});
+				       .object_count = object_count,
+				       .block_count = block_count});
 	struct guest *guest = guest_new(stage.volume, stage.a);
-	sim->network->bytes_per_second = stage.data_bytes / 6;
+	sim->network->bytes_per_second = stage.data_bytes / seconds;
 	sim->network->window_bytes = 32 * KIB; /* so that the link itself queues only for 0.1 s */
 	for (uint64_t index = 0; index < stage.volume->region_count; index++)
-		guest_submit(guest, REQUEST_WRITE, index * OBJECT_BYTES, 4 * CHUNK_BYTES);
+		guest_submit(guest, REQUEST_WRITE, index * OBJECT_BYTES,
+			     (uint64_t)block_count * BLOCK_BYTES);
 	guest_await(guest);
 	SIM_CHECK(sim, guest->failed_count == 0 && !host_has_logged(stage.a, "go on without"),
 		  "R2: a full link was taken for a failed copy");
 	sim->network->bytes_per_second = 0;
 	fleet_finish(&stage.fleet);
+}
+
+/* Together the writes take several times COPY_SLOW_MS. */
+void scenario_full_link(struct sim *sim)
+{
+	fill_link(sim, 8, 4 * CHUNK_BLOCKS, 6);
+}
+
+/* One write alone takes longer than that. */
+void scenario_long_write(struct sim *sim)
+{
+	fill_link(sim, 1, OBJECT_BLOCKS, 3);
 }
 
 /* The owner dies too, so that no page of the stuck sets is settled. */

@@ -33,6 +33,7 @@ void scenario_s15(struct sim *sim);
 /* copies.c */
 void scenario_slow_disk(struct sim *sim);
 void scenario_full_link(struct sim *sim);
+void scenario_long_write(struct sim *sim);
 void scenario_stuck_set(struct sim *sim);
 void scenario_bad_newest(struct sim *sim);
 void scenario_bad_and_absent(struct sim *sim);
