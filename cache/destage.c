@@ -7,7 +7,7 @@
 
 #include "base/timeouts.h"
 
-#define FREEZE_SHARE 8 /* of the budget, at which a generation need not wait for its age */
+#define FREEZE_SHARE 2 /* of the budget, at which a generation need not wait for its age */
 /* A smaller one shows the catalog's latency, not the link's speed. */
 #define MEASURED_BYTES_MIN (4 * MIB)
 
