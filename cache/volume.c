@@ -58,8 +58,8 @@ void cached_set_trouble(struct cached_volume *volume, enum cache_trouble trouble
 			"cannot be destaged, because dirty data on its cache is damaged",
 		[CACHE_COPIES_FULL] = "cannot be destaged until its copies have more space",
 		[CACHE_FOLDING] = "waits until what was destaged last has been put in place",
-		[CACHE_UNFOLDED] = "is served without write-back, because what was destaged last "
-				   "is damaged or has no room",
+		[CACHE_UNFOLDED] =
+			"has no write-back: its last destaging met damage or a full disk",
 	};
 	const struct catalog_volume *known =
 		catalog_volume(cluster_catalog(volume->cache->cluster), volume->id);
