@@ -24,6 +24,21 @@ static void take_blocks(struct fetch *fetch, const struct copy_reply *reply)
 	fetch->bad_at[fetch->position] = still_bad;
 }
 
+/* In a set that is not settled, the only good copy of a chunk may be in an object that differs elsewhere. */
+static void take_equal_chunks(struct fetch *fetch, const struct copy_reply *reply)
+{
+	struct block_set found = blocks_without(&fetch->bad, &reply->bad);
+
+	BIT_FOR_EACH (chunk, block_set_chunks(&found))
+		if (!version_equal(reply->summary.chunk_versions[chunk],
+				   fetch->chunk_versions[chunk]))
+			found.chunks[chunk] = 0;
+	if (blocks_are_none(&found))
+		return;
+	blocks_copy(fetch->data.bytes, &fetch->blocks, reply->data.bytes, &fetch->bad, &found);
+	fetch->bad = blocks_without(&fetch->bad, &found);
+}
+
 static void was_read(void *context, struct route *route, const struct copy_reply *reply)
 {
 	struct fetch *fetch = context;
@@ -46,6 +61,9 @@ static void was_read(void *context, struct route *route, const struct copy_reply
 		fetch->status = answered ? STATUS_CONFLICT : STATUS_UNREACHABLE;
 		fetch->done(fetch);
 		return;
+	} else if (fetch->chunk_versions != NULL &&
+		   (reply->status == STATUS_OK || reply->status == STATUS_CORRUPT)) {
+		take_equal_chunks(fetch, reply);
 	}
 	fetch->unsure |= !answered;
 	fetch->position++;
@@ -58,7 +76,8 @@ static void ask(struct fetch *fetch)
 		call_new(fetch->page, fetch->slot, fetch->sources.routes[fetch->position],
 			 COPY_READ, fetch->background);
 	call->job.request.blocks = fetch->bad;
-	call->job.request.with_summary = fetch->must_exist;
+	call->job.request.with_summary =
+		fetch->must_exist || (fetch->position > 0 && fetch->chunk_versions != NULL);
 	call_send(call, was_read, fetch);
 }
 

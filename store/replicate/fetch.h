@@ -22,6 +22,8 @@ struct fetch {
 	struct route *first;
 	bool background;
 	bool must_exist;
+	/* Optional, at `version`: then a copy at another version can stand in with its equal chunks. */
+	const struct version *chunk_versions;
 
 	enum status status;
 	struct slice data; /* a reference, for the caller to release */
