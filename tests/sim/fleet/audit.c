@@ -66,12 +66,31 @@ static void await_collection(struct audit *audit)
 	}
 }
 
+/* A member may lag behind a change that has just taken one of its copies out of a set. */
+static struct host *best_informed(struct fleet *fleet)
+{
+	struct host *best = fleet_pick_running(fleet);
+	uint64_t best_index = 0;
+	for (uint32_t i = 0; i < fleet->host_count; i++) {
+		struct host *host = &fleet->hosts[i];
+		struct cluster_facts facts;
+		if (!host->is_member || !host_is_running(host))
+			continue;
+		cluster_facts(host->node->cluster, &facts);
+		if (facts.index > best_index) {
+			best = host;
+			best_index = facts.index;
+		}
+	}
+	return best;
+}
+
 static void copy_catalog(struct audit *audit)
 {
 	struct sim *sim = audit->fleet->sim;
 	struct writer records = writer_growing(&sim->heap);
 	struct error error;
-	catalog_dump(host_catalog(fleet_pick_running(audit->fleet)), &records);
+	catalog_dump(host_catalog(best_informed(audit->fleet)), &records);
 	catalog_init(&audit->catalog, &sim->heap);
 	ASSERT(catalog_apply(&audit->catalog, reader_of(records.bytes, records.size_bytes),
 			     &error) == STATUS_OK);
