@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct served {
 	pid_t make_pid;
@@ -38,6 +39,16 @@ static void stop(struct served served)
 	WAIT_UNTIL(kill(served.daemon_pid, 0) != 0 && kill(served.tgtd_pid, 0) != 0);
 }
 
+/* A large tree does not fit the 1 GiB that `make run` starts with. */
+static void grow_to_hold(const char *image)
+{
+	struct stat facts = {0};
+	ck_assert_int_eq(stat(image, &facts), 0);
+	if ((uint64_t)facts.st_size > GIB)
+		RUN_OK(build_path("sdadmin"), "--socket", test_path("run/sdstored.sock"), "volume",
+		       "resize", "demo", textf("%jd", (intmax_t)facts.st_size));
+}
+
 START_TEST(an_ext4_image_outlives_both_daemons)
 {
 	const char *tree = getenv("TREE");
@@ -45,6 +56,7 @@ START_TEST(an_ext4_image_outlives_both_daemons)
 		tree = is_long_run() ? "/usr/share" : "/usr/include/linux";
 	const char *image = image_of_tree(tree);
 	struct served served = serve("run");
+	grow_to_hold(image);
 	RUN_OK("qemu-img", "convert", "-n", "-f", "raw", "-O", "raw", image, served.url);
 	kill(served.daemon_pid, SIGKILL);
 	kill(served.tgtd_pid, SIGKILL);
