@@ -210,6 +210,9 @@ static void mended(struct mend *mend)
 	struct owner *owner = owner_of(catchup);
 
 	catchup->status = mend->status;
+	/* A stuck set is not settled, so nothing mends the source: the next attempt takes another. */
+	if (mend->status == STATUS_CORRUPT && !settle_is_possible(catchup->group))
+		catchup->group->damaged_source = catchup->source->disk;
 	if (mend->status == STATUS_OK) {
 		if (!is_expected(catchup, catchup->slot, mend->version))
 			page_doubt(catchup->page);

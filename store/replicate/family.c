@@ -51,6 +51,21 @@ bool group_may_read(const struct group *group, uint32_t disk)
 	return disk != group->edit.drop && disk_set_has(&group->current, disk);
 }
 
+struct route *group_source(const struct group *group, uint32_t spread)
+{
+	const struct disk_set *current = &group->current;
+	for (uint32_t at = 0; at < current->count; at++) {
+		for (uint32_t i = 1;
+		     current->disks[at] == group->damaged_source && i < current->count; i++) {
+			struct route *route = route_of(group->family->owner,
+						       current->disks[(at + i) % current->count]);
+			if (route_is_healthy(route) && route->disk != group->edit.drop)
+				return route;
+		}
+	}
+	return group_reader(group, spread);
+}
+
 struct route *group_reader(const struct group *group, uint32_t spread)
 {
 	struct route_set readers = {0};

@@ -33,6 +33,7 @@ struct group {
 	uint64_t catchup_not_before_ms;
 	enum hindrance hindrance;
 	uint32_t hindered_disk;
+	uint32_t damaged_source; /* a disk that catch-up could not read an unsettled object from */
 
 	bool sweeping;
 	bool swept;    /* every page has been settled since the last doubt */
@@ -126,6 +127,8 @@ bool group_is_member(const struct group *group, uint32_t disk);
 bool group_may_read(const struct group *group, uint32_t disk);
 /* The local copy, or else one picked by `spread`. NULL if none is healthy. */
 struct route *group_reader(const struct group *group, uint32_t spread);
+/* To catch up from: a reader, or the healthy copy that follows one which proved damaged. */
+struct route *group_source(const struct group *group, uint32_t spread);
 struct set_facts group_facts(const struct group *group);
 /* Its current set is its target set. */
 bool group_is_in_place(const struct group *group);

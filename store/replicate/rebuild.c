@@ -25,7 +25,7 @@ static bool start_if_needed(struct group *group, uint64_t now_ms)
 		return true;
 
 	struct route *newcomer = choose_newcomer(group);
-	struct route *source = newcomer == NULL ? NULL : group_reader(group, group->number);
+	struct route *source = newcomer == NULL ? NULL : group_source(group, group->number);
 	if (source == NULL) {
 		group->hindrance = HINDRANCE_NONE;
 		return true;
